@@ -1,4 +1,4 @@
-"""How hot loops (kernels) are compiled. No other module imports Numba, and its private features are used only here.
+"""How hot loops (kernels) are compiled. Only this module and `compiler` import Numba and use its private features.
 
 Every kernel releases the GIL, so that plain threads run it in parallel. There are three families:
 
@@ -14,9 +14,9 @@ reference counting, which would cost more than the arithmetic. Each family has t
     @precise.inner    # called only from kernels: a call from Python crashes
     @precise.inlined  # the same, and always compiled into its caller
 
-A cached kernel is compiled again when any source file of its folder changes, or this file, or `vectors`. So a kernel
-takes the kernels and constants that it uses from there. With NUMBA_BOUNDSCHECK=1, an index out of range raises
-IndexError; those kernels have a cache of their own.
+A cached kernel is compiled again when any source file of its folder changes, or this file, `compiler` or `vectors`. So
+a kernel takes the kernels and constants that it uses from there. With NUMBA_BOUNDSCHECK=1, an index out of range
+raises IndexError; those kernels have a cache of their own.
 """
 
 import hashlib
@@ -34,7 +34,9 @@ from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
-__all__ = ["FUSED", "allocating", "array_pointer", "fast", "intrinsic", "precise", "trailing_zeros", "types"]
+from beamtwin.common.compiler import EntryCompiler, InnerCompiler
+
+__all__ = ["FUSED", "allocating", "array_pointer", "fast", "intrinsic", "is_compiled", "precise", "trailing_zeros", "types"]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -72,7 +74,7 @@ class Family:
         return self._for_kernels(function, forceinline=True)
 
     def _for_kernels(self, function: Function, **options: Any) -> Function:
-        kernel = njit(no_cpython_wrapper=True, **options, **self._options)(function)
+        kernel = njit(no_cpython_wrapper=True, pipeline_class=InnerCompiler, **options, **self._options)(function)
         return _with_wide_integers(kernel) if self._widen_integers else kernel
 
 
@@ -85,7 +87,13 @@ def allocating(**options: Any) -> Callable[[Function], Function]:
 
     options: those of `numba.njit`, such as `fastmath=FUSED`, `error_model="numpy"` or `forceinline=True`.
     """
-    return lambda function: _cached(function, {"nogil": True, **options})
+    return lambda function: _cached(function, {"nogil": True, "no_cfunc_wrapper": True, **options})
+
+
+def is_compiled(kernel: Any) -> bool:
+    """Whether a kernel that Python calls is ready, in this process or on disk, for some types of argument."""
+    cache = kernel._cache
+    return bool(kernel.overloads) or (isinstance(cache, _FolderCache) and cache.has_entries())
 
 
 def array_pointer(context: Any, builder: Any, array_type: Any, array: Any) -> Any:
@@ -108,7 +116,7 @@ def _with_wide_integers(kernel: Any) -> Any:
 
 
 def _cached(function: Function, options: dict[str, Any]) -> Function:
-    kernel: Any = njit(**options)(function)
+    kernel: Any = njit(pipeline_class=EntryCompiler, **options)(function)
     try:
         kernel._cache = _FolderCache(function)
     except RuntimeError:  # Numba found no folder that it can write to.
@@ -131,6 +139,9 @@ class _FolderCache(FunctionCache):
         name = f"{self._this_version}-{self._impl.filename_base.rpartition('-')[2]}"  # ends in line and Python version
         self._cache_file = IndexDataCacheFile(self.cache_path, name, source_stamp=self._this_version)
 
+    def has_entries(self) -> bool:
+        return bool(self._cache_file._load_index())
+
     def save_overload(self, sig: Any, data: Any) -> None:
         super().save_overload(sig, data)
         for file in Path(self.cache_path).glob(f"{self._any_version}*.nb[ic]"):
@@ -140,7 +151,7 @@ class _FolderCache(FunctionCache):
 
 @cache
 def _digest_of_sources(folder: Path) -> str:
-    shared = [Path(__file__), Path(__file__).with_name("vectors.py")]
+    shared = [Path(__file__), Path(__file__).with_name("compiler.py"), Path(__file__).with_name("vectors.py")]
     sources = [*shared, *sorted(folder.glob("[!.]*.py"))]
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:16]
 

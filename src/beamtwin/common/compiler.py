@@ -1,0 +1,70 @@
+"""Numba's compiler, less the work that our kernels have no use for. That saves a third of the first run's wait.
+
+Numba optimises every function with all that it calls, and turns each into machine code. An inner kernel runs only as a
+part of an entry kernel, so here it is tidied and linked, and the entry kernel is optimised once as a whole.
+"""
+
+import gc
+from types import SimpleNamespace
+from typing import Any
+
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+
+from beamtwin.common.progress import task
+
+
+class _Library(JITCodeLibrary):
+    """The LLVM code of one kernel."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        """Numba would also set up its optimiser for each function that the module only declares."""
+        module.data_layout = self._codegen._data_layout
+        for function in module.functions:
+            if not function.is_declaration:
+                passes, builder = self._codegen._function_pass_manager()
+                passes.run(function, builder)
+
+
+class _InnerLibrary(_Library):
+    """The LLVM code of a kernel that Python never calls. It gets no machine code, and so has no address."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalize_dynamic_globals()
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        self._ensure_finalized()
+        return 0
+
+    @property
+    def codegen(self) -> Any:
+        """Numba's last step writes into the machine code."""
+        return SimpleNamespace(set_env=lambda name, env: None) if self._finalized else self._codegen
+
+
+class InnerCompiler(Compiler):
+    library_class: type[_Library] = _InnerLibrary
+
+    def define_pipelines(self) -> Any:
+        self.state.library = self.library_class(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
+        self.state.library.enable_object_caching()
+        return super().define_pipelines()
+
+
+class EntryCompiler(InnerCompiler):
+    library_class = _Library
+
+    def compile_extra(self, function: Any) -> Any:
+        """Compiling makes millions of objects that stay alive, which the garbage collector would visit many times."""
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            with task("Compiling, on the first run only", None):
+                return super().compile_extra(function)
+        finally:
+            if was_collecting:
+                gc.enable()
