@@ -1,4 +1,4 @@
-"""How right and how honest `calibrate` is. Prints the Markdown tables of docs/calibration.md.
+"""How right and how honest `calibrate` is. Prints its Markdown tables in docs/results.md.
 
 sites       40 simulated sites with traffic: each value's error, and how often it is within two standard deviations
 blockage    the mast and the tilt of that preset

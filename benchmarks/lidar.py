@@ -1,4 +1,4 @@
-"""The tables of docs/lidar.md and docs/weather.md. Times are processor time on one thread.
+"""The LiDAR's and the weather's tables in docs/results.md. Times are processor time on one thread.
 
 python benchmarks/lidar.py [open3d] [objects] [raw] [losses] [memory] [sensors] [--python PYTHON] [--folder SCRATCH]
 

@@ -1,4 +1,4 @@
-"""The native tracer beside Sionna RT: agreement, then speed. It prints the tables of docs/sionna.md.
+"""The native tracer beside Sionna RT: agreement, then speed. It prints its tables in docs/results.md.
 
 python benchmarks/radio.py                     everything
 python benchmarks/radio.py street munich       two rows of the speed table

@@ -1,4 +1,4 @@
-"""Draws the pictures of camera.md, and the preview in the README."""
+"""Draws the manual's pictures of light and vehicles, and the preview in the README."""
 
 from pathlib import Path
 

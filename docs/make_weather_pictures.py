@@ -1,4 +1,4 @@
-"""Draws the pictures of weather.md and lidar.md."""
+"""Draws the pictures of the weather and the LiDAR in how-to/sensors.md."""
 
 from pathlib import Path
 

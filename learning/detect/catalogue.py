@@ -86,7 +86,7 @@ def resolve_detector(detector: DetectorLike, device: str = "auto") -> Detector:
     if kind == "mobilenetv2":
         return Detector(kind, SHIPPED_HEAD, kind, file_hash(SHIPPED_HEAD), device)
     if kind in NAMES:
-        form = "yolov7:FILE.onnx; docs/detection.md says how to export it" if kind == "yolov7" else "hf:NAME"
+        form = "yolov7:FILE.onnx; docs/how-to/detection.md says how to export it" if kind == "yolov7" else "hf:NAME"
         raise InputError(f"The {kind} detector needs a model. Write --detector {form}.")
     if not argument:
         raise InputError(

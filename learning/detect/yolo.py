@@ -21,7 +21,7 @@ MOST_OVERLAP = 0.45
 PROTOTYPES = (1, 32, 160, 160)
 EXPORTS = (
     "Export at 640x640 with `--grid`, with `--grid --end2end --max-wh 640`, or from the segmentation branch; "
-    "docs/detection.md has the steps."
+    "docs/how-to/detection.md has the steps."
 )
 
 

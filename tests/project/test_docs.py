@@ -7,6 +7,7 @@ import os
 import re
 import runpy
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,8 @@ from beamtwin.scenes.scenario import known_keys
 
 from folders import FIXTURES, ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCS = ROOT / "docs"
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(DOCS.rglob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)(?: (\S+))?\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -29,15 +31,31 @@ def examples(page):
 
 
 def pages_to_run():
-    """Today's pages, and the released ones whose examples today's do not repeat."""
+    """Today's pages, and the released ones whose examples no page of today's repeats."""
     today = [page for page in PAGES if re.search("^```(python|bash)", page.read_text(), re.M)]
-    return today + [page for page in sorted(RELEASED.glob("*.md")) if examples(page) not in map(examples, today)]
+    repeated = [set(examples(page)) for page in today]
+    released = sorted(RELEASED.glob("*.md"))
+    return today + [page for page in released if not any(set(examples(page)) <= blocks for blocks in repeated)]
+
+
+def run_command(line, cli):
+    """A line of the form `beamtwin ARGUMENTS`, perhaps ending in `> FILE`."""
+    words = shlex.split(os.path.expandvars(line), comments=True)
+    if not words:
+        return
+    assert words[0] == "beamtwin", line
+    redirected = words[-2:-1] == [">"]
+    outcome = cli(*(words[1:-2] if redirected else words[1:]))
+    assert outcome.code == 0, f"{line}: {outcome.err}"
+    if redirected:
+        Path(words[-1]).write_text(outcome.out)
 
 
 @pytest.mark.parametrize("page", pages_to_run(), ids=lambda page: f"{page.parent.name}/{page.name}")
 def test_examples_run(page, cli, tmp_path, monkeypatch):
-    """`python` and `bash` blocks run in order in an empty folder. A block headed `toml NAME` is saved as NAME."""
+    """`python` and `bash` blocks run in order, beside `examples/`. A block headed `toml NAME` is saved as NAME."""
     monkeypatch.chdir(tmp_path)
+    shutil.copytree(ROOT / "examples", "examples")
     names = {"__name__": "example"}
     for language, file, code in examples(page):
         if file:
@@ -46,21 +64,35 @@ def test_examples_run(page, cli, tmp_path, monkeypatch):
             exec(compile(code, str(page), "exec"), names)
         elif language == "bash":
             for line in code.replace("\\\n", " ").splitlines():
-                if words := shlex.split(os.path.expandvars(line), comments=True):
-                    assert words[0] == "beamtwin", line
-                    outcome = cli(*words[1:])
-                    assert outcome.code == 0, f"{line}: {outcome.err}"
+                run_command(line, cli)
     names.clear()  # closes the files that an example keeps open, as the end of a script would
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", BLOCK.sub("", page.read_text()))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def links(page):
+    """(file, anchor) of each relative link. The anchor may be empty."""
+    found = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", BLOCK.sub("", page.read_text()))
+    return [((page.parent / file).resolve() if file else page, anchor) for file, anchor in found]
 
 
-def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in PAGES[0].read_text()] == []
+def anchors(page):
+    """As GitHub makes them from headings: in lower case, without punctuation, and with hyphens for spaces."""
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text()), re.MULTILINE)
+    return [re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_to_a_file_and_to_one_heading_in_it(page):
+    assert [file for file, _ in links(page) if not file.exists()] == []
+    assert [(file.name, anchor) for file, anchor in links(page) if anchor and anchors(file).count(anchor) != 1] == []
+
+
+def test_the_index_lists_every_page():
+    index = DOCS / "README.md"
+    assert set(DOCS.rglob("*.md")) - {file for file, _ in links(index)} == {index}
+
+
+def test_every_picture_is_shown():
+    assert set((DOCS / "images").iterdir()) - {file for page in PAGES for file, _ in links(page)} == set()
 
 
 def test_the_reference_is_up_to_date():
