@@ -35,8 +35,9 @@ from beamtwin.sim.data.dataset import Dataset
 from beamtwin.sim.data.opening import info, open_data
 from beamtwin.sim.data.splits import make_splits
 from beamtwin.sim.data.summary import content_hash
-from beamtwin.sim.generation import plan_passes, simulate
+from beamtwin.sim.generation import simulate
 from beamtwin.sim.link import Link
+from beamtwin.sim.planning import plan_passes
 
 MODELS = ("beamnet", "bbox-mlp", "mask-lenet", "beamnet-position", "position-mlp")
 SHOTS = (5, 20, 100)

@@ -21,9 +21,10 @@ from beamtwin.common.progress import task
 from beamtwin.scenes.scenario import Overrides, Scenario, load
 from beamtwin.scenes.scenario_files import scenario_inputs
 from beamtwin.scenes.station import Station
+from beamtwin.scenes.traffic import pass_size
 from beamtwin.sim.data.dataset import Dataset
 from beamtwin.sim.data.links import LinkGrid
-from beamtwin.sim.generation import MAX_ROWS_IN_MEMORY, plan_passes, simulate
+from beamtwin.sim.generation import MAX_ROWS_IN_MEMORY, simulate
 
 _MAX_PASS_FRAMES = 600
 _MAX_GIF_FRAMES = 40
@@ -52,7 +53,7 @@ def preview(
         raise InputError(f"{scenario.name!r} has users 0 to {scenario.num_users - 1}, and no user {user}.")
     with output_file(output, overwrite, inputs=scenario_inputs(given, scenario)) as draft:
         most = min(_MAX_PASS_FRAMES, MAX_ROWS_IN_MEMORY // (scenario.num_stations * scenario.num_users))
-        moments = len(next(plan_passes(scenario, seed, most)).drive)
+        moments = min(pass_size(scenario, seed, 0).moments, most)
         data = simulate(scenario, frames=moments, seed=seed)
         if user not in data.user_id:
             raise InputError(f"The first pass of {scenario.name!r} has too few vehicles for user {user}. Lower --user.")

@@ -1,12 +1,11 @@
 """Generating a dataset: passes, seeded by (seed, pass), grouped into shards for the executor."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import count, product
+from itertools import product
 from pathlib import Path
-from typing import NamedTuple
 
 from beamtwin.common.arguments import checked
 from beamtwin.common.errors import InputError
@@ -26,7 +25,9 @@ from beamtwin.sim.data.opening import open_data
 from beamtwin.sim.data.shard import Shard, ShardSource
 from beamtwin.sim.data.source import About
 from beamtwin.sim.diagnosis import diagnosed
+from beamtwin.sim.first_run import compile_kernels
 from beamtwin.sim.link import Link, embed_codebook
+from beamtwin.sim.planning import SHARD_FRAMES, PlannedPass, plan_passes, plan_shards
 from beamtwin.sim.recording import Recorder, built_in_sensors, own_fields, ranging_sensors
 from beamtwin.sim.sensors import Sensor
 from beamtwin.sim.sensors.radio import Propagation
@@ -35,14 +36,6 @@ MAX_ROWS = 10**9
 MAX_ROWS_IN_MEMORY = 200_000
 BYTES_PER_ROW = 20_000
 """While a pass is recorded and written, with the 30 or so paths that a link has in a street."""
-SHARD_FRAMES = {True: 128, False: 1024}
-"""A shard closes with the pass that brings it to this many rows, with images or scans and without."""
-
-
-class PlannedPass(NamedTuple):
-    pass_id: int
-    first_moment: int
-    drive: Pass
 
 
 @checked
@@ -72,15 +65,19 @@ def simulate(
     _check_length(frames, scenario, in_memory=output is None)
     executor, own = Executor(workers, scheduler), own_sensors(sensors)
     if num_passes(scenario) is not None:
-        frames = sum(len(planned.drive) for planned in plan_passes(scenario, seed, frames))
+        frames = sum(planned.moments for planned in plan_passes(scenario, seed, frames))
         logging.getLogger(__name__).info("%s gives %d frames.", scenario.traffic.file, frames)
+    if workers != 1 and scheduler is None:
+        compile_kernels(scenario, images)
     about = _about(scenario, frames, seed, own)
     ranging = ranging_sensors(scenario)
     recorder = Recorder(scenario, seed, (*built_in_sensors(images), *ranging, *own), about.num_beams)
     make = partial(_record_shard, recorder, versions)
-    plans = plan_shards(plan_passes(scenario, seed, frames), scenario, SHARD_FRAMES[images or bool(ranging)])
+    shard_rows = SHARD_FRAMES[images or bool(ranging)]
+    plans = plan_shards(plan_passes(scenario, seed, frames, executor), scenario.num_stations, shard_rows)
+    light = not own and not ranging and scenario.radio.engine == "native"
     if output is None:
-        shard = Shard.concatenate(list(executor.map(make, (passes for _, passes in plans))))
+        shard = Shard.concatenate(list(executor.map(make, [passes for _, passes in plans], "Simulating", light=light)))
         source = ShardSource(replace(about, num_frames=len(shard)), shard, file_hashes(scenario))
         return diagnosed(Dataset(source))
 
@@ -92,7 +89,7 @@ def simulate(
     job["inputs"] = file_hashes(scenario)  # a job must not resume on top of files that have changed
     if overwrite:
         make(list(plan_passes(scenario, seed, 1)))  # bad settings must fail before the old dataset goes
-    write_dataset(Path(output), about, job, make, plans, executor, overwrite, inputs)
+    write_dataset(Path(output), about, job, make, plans, executor, overwrite, inputs, light)
     return diagnosed(open_data(output))
 
 
@@ -115,35 +112,9 @@ def own_sensors(sensors: Sequence[Sensor | type | str] | Sensor | type | str) ->
     return tuple(sensor() if isinstance(sensor, type) else sensor for sensor in found)
 
 
-def plan_passes(scenario: Scenario, seed: int, frames: int) -> Iterator[PlannedPass]:
-    """The passes that make up `frames` moments. The last one is cut short, and a trajectory file may hold fewer."""
-    available, moment = num_passes(scenario), 0
-    for index in count() if available is None else range(available):
-        drive = make_pass(scenario, seed, index).select(slice(frames - moment))
-        yield PlannedPass(index, moment, drive)
-        moment += len(drive)
-        if moment == frames:
-            return
-
-
-def plan_shards(
-    passes: Iterable[PlannedPass], scenario: Scenario, min_rows: int
-) -> Iterator[tuple[int, list[PlannedPass]]]:
-    """Each shard's number of rows, and its passes."""
-    rows, shard = 0, []
-    for planned in passes:
-        rows += scenario.num_stations * len(planned.drive.users) * len(planned.drive)
-        shard.append(planned)
-        if rows >= min_rows:
-            yield rows, shard
-            rows, shard = 0, []
-    if shard:
-        yield rows, shard
-
-
 def _record_shard(recorder: Recorder, versions: dict[Path, FileVersion], passes: list[PlannedPass]) -> Shard:
     """versions: of the scenario's files when the job began. Every worker reads those files for itself."""
-    shard = Shard.concatenate([recorder.record(one.drive, one.pass_id, one.first_moment) for one in passes])
+    shard = recorder.record_shard(passes)
     for file, version in versions.items():
         if file_version(file) != version:
             raise InputError(f"{file} changed during the simulation. Put it back and repeat, or pass --overwrite.")

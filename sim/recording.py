@@ -17,6 +17,7 @@ from beamtwin.sim.data.links import link_code
 from beamtwin.sim.data.schema import BUILT_IN, Field, check_new_field
 from beamtwin.sim.data.shard import Shard
 from beamtwin.sim.paths import Paths
+from beamtwin.sim.planning import PlannedPass
 from beamtwin.sim.sensors import Observation, Sensor
 from beamtwin.sim.sensors.camera import Camera
 from beamtwin.sim.sensors.gps import Gps
@@ -72,6 +73,10 @@ class Recorder:
     """Of the station that has most."""
     stations: tuple[int, ...] = ()
     """The numbers of those that observe, if not all do."""
+
+    def record_shard(self, passes: Sequence[PlannedPass]) -> Shard:
+        parts = [self.record(one.drive(self.scenario, self.seed), one.pass_id, one.first_moment) for one in passes]
+        return Shard.concatenate(parts)
 
     def record(self, drive: Pass, pass_id: int, first_moment: int = 0) -> Shard:
         """Rows in order of station, user and moment."""

@@ -18,8 +18,8 @@ from beamtwin.sim.data.passes import pass_slices
 from beamtwin.sim.data.shard import Shard, ShardSource
 from beamtwin.sim.data.source import About
 from beamtwin.sim.data.writing import write_dataset
-from beamtwin.sim.generation import SHARD_FRAMES, PlannedPass, plan_passes, plan_shards
 from beamtwin.sim.link.codebook_making import make_codebook
+from beamtwin.sim.planning import SHARD_FRAMES, PlannedPass, plan_passes, plan_shards
 from beamtwin.sim.recording import RANGING, Recorder, built_in_sensors, own_fields
 from beamtwin.sim.sensors import Sensor
 from beamtwin.sim.sensors.radio import Propagation
@@ -127,7 +127,7 @@ def observe_again(
     if keeps_drives(about.scenario, scenario):
         passes = _stored_passes(data, about.scenario, scenario, moments)
     else:
-        passes = plan_passes(scenario, about.seed, moments)
+        passes = plan_passes(scenario, about.seed, moments, executor)
     running = tuple(one.sensor for one in sensors if one.sensor is not None)
     beams = _num_beams(scenario, stations)
     keep_drives = any(isinstance(sensor, Propagation) for sensor in running)  # an array on the user turns with it
@@ -135,8 +135,7 @@ def observe_again(
     record = partial(_record, recorder, keep_pictures, keep_drives)
     ranging = [sensor for sensor in running if sensor in RANGING]
     is_bulky = keep_pictures or any(sensor.is_at(scenario.station(n)) for sensor in ranging for n in stations)
-    sharded = plan_shards(passes, scenario, SHARD_FRAMES[is_bulky] * scenario.num_stations // len(stations))
-    plans = ((rows * len(stations) // scenario.num_stations, shard) for rows, shard in sharded)
+    plans = plan_shards(passes, len(stations), SHARD_FRAMES[is_bulky])
     fields = own_fields(ranging + [one.sensor for one in sensors if one.sensor is not None and not one.is_built_in])
     scratch = About(about.name, about.origin, moments * len(stations) * scenario.num_users, beams, seed=about.seed)
     scratch = replace(scratch, own_fields=fields)
@@ -190,9 +189,9 @@ def _stored_passes(data: Dataset, stored: Scenario, scenario: Scenario, moments:
             if world(scenario) != world(stored):
                 carriers = [user.body for user in drive.users if user.number < stored.traffic.users]
                 drive = with_users(drive, carriers if scenario.traffic.file else drive.driven, scenario)
-            yield PlannedPass(pass_id, first_moment, drive)
+            yield PlannedPass(pass_id, first_moment, len(drive), len(drive.users), drive)
 
 
 def _record(recorder: Recorder, keep_pictures: bool, keep_drives: bool, passes: list[PlannedPass]) -> Shard:
-    shard = Shard.concatenate([recorder.record(one.drive, one.pass_id, one.first_moment) for one in passes])
+    shard = recorder.record_shard(passes)
     return replace(shard, pictures=shard.pictures if keep_pictures else (), drives=shard.drives if keep_drives else {})

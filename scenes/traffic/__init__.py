@@ -19,6 +19,6 @@ axes: metres east and north of the base station. Read the files in this order:
     replay          passes cut from a file that `trajectories` has read, in place of flow and bystanders
 """
 
-from beamtwin.scenes.traffic.passes import make_pass, num_passes
+from beamtwin.scenes.traffic.passes import PassSize, make_pass, num_passes, pass_size
 
-__all__ = ["make_pass", "num_passes"]
+__all__ = ["PassSize", "make_pass", "num_passes", "pass_size"]

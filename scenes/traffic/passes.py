@@ -1,6 +1,8 @@
 """Making a scenario's passes."""
 
 from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +21,11 @@ from beamtwin.scenes.world import Pass
 MAX_DRAWS = 40
 
 
+class PassSize(NamedTuple):
+    moments: int
+    users: int
+
+
 def num_passes(scenario: Scenario) -> int | None:
     """How many passes the scenario's trajectory file holds, or None for simulated traffic, which never runs out."""
     return None if scenario.traffic.file is None else len(replay.load_replay(scenario).passes)
@@ -34,10 +41,19 @@ def make_pass(scenario: Scenario, seed: int, index: int) -> Pass:
     return with_users(with_drones(drive, scenario, seed, index), carriers, scenario)
 
 
+def pass_size(scenario: Scenario, seed: int, index: int) -> PassSize:
+    """That of `make_pass`, in about half its time."""
+    if scenario.traffic.file is not None:  # a recorded pass may have too few vehicles for all users
+        drive = make_pass(scenario, seed, index)
+        return PassSize(len(drive), len(drive.users))
+    time_s, _ = _vehicles(Staging.of(scenario), make_plan(scenario.site, scenario.base_station), seed, index)
+    return PassSize(len(time_s), scenario.num_users)
+
+
 def _simulated_pass(staging: Staging, seed: int, index: int) -> Pass:
     plan = make_plan(staging.site, staging.base_station)
     traffic, yaw_deg = staging.traffic, staging.base_station.yaw_deg
-    time_s, vehicles = _vehicles(staging, plan, stream(seed, "traffic", index))
+    time_s, vehicles = _vehicles(staging, plan, seed, index)
     groups = [vehicles]
     if traffic.parked and plan.bays:
         rng = stream(seed, "parking", index)
@@ -50,9 +66,11 @@ def _simulated_pass(staging: Staging, seed: int, index: int) -> Pass:
     return everyone.to_pass(time_s, plan.origin, driven=tuple(range(len(vehicles.bodies))))
 
 
-def _vehicles(staging: Staging, plan: SitePlan, rng: np.random.Generator) -> tuple[np.ndarray, PosedBodies]:
+@lru_cache(maxsize=256)  # a job asks for a pass's size shortly before it makes the pass
+def _vehicles(staging: Staging, plan: SitePlan, seed: int, index: int) -> tuple[np.ndarray, PosedBodies]:
     """The driver model keeps vehicles apart along their lanes, but a long one can sweep into the next in a bend."""
     routes = flow.stage_routes(staging, plan)
+    rng = stream(seed, "traffic", index)
     for _ in range(MAX_DRAWS):
         if driven := flow.drive_pass(routes, staging.traffic, rng):
             time_s, vehicles = driven

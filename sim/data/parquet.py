@@ -116,7 +116,7 @@ def read_paths(file: Path, first_frame: int, num_frames: int) -> Paths:
 
 
 def _to_lists(records: Ragged) -> pa.Array:
-    return pa.ListArray.from_arrays(pa.array(records.offsets, pa.int32()), _to_arrow(records.values))
+    return pa.ListArray.from_arrays(_to_arrow(records.offsets.astype(np.int32)), _to_arrow(records.values))
 
 
 def _to_arrow(values: np.ndarray) -> pa.Array:
@@ -125,7 +125,12 @@ def _to_arrow(values: np.ndarray) -> pa.Array:
     if values.dtype.kind == "c":  # Parquet has no complex type
         return _to_arrow(np.stack([values.real, values.imag], axis=-1))
     if values.ndim > 1:
-        return pa.FixedSizeListArray.from_arrays(pa.array(values.ravel()), int(np.prod(values.shape[1:])))
+        return pa.FixedSizeListArray.from_arrays(_to_arrow(values.ravel()), int(np.prod(values.shape[1:])))
+    if values.dtype == bool:
+        return _to_arrow(values.astype(np.uint8)).cast(pa.bool_())
+    if values.dtype.kind in "iuf":  # `pa.array` would import pandas, which takes longer than writing a shard
+        numbers = pa.py_buffer(np.ascontiguousarray(values))
+        return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, numbers])
     return pa.array(values, pa.string() if values.dtype == object else None)
 
 

@@ -1,5 +1,6 @@
 """Writing a dataset shard by shard, so that a stopped job keeps what it has done."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -49,11 +50,12 @@ def write_dataset(
     executor: Executor,
     overwrite: bool = False,
     inputs: Iterable[object] = (),
+    light: bool = False,
 ) -> None:
     """Write the shards that are not there yet, then the manifest. A finished dataset of the same job is left alone.
 
     plans: for each shard, its number of frames and what `make` needs to build it.
-    inputs: as `output_folder` takes them.
+    inputs: as `output_folder` takes them. light: as `Executor.map` takes it.
     """
     job = as_job(job)
     if (folder / MANIFEST).is_file():
@@ -67,7 +69,8 @@ def write_dataset(
         shards, writer = [], _ShardWriter(folder.absolute(), hash_job(job), make, about.fields)
         first = next(later := iter(plans))
         with task(f"Writing {about.name}", about.num_frames) as advance:
-            for entry in executor.map(writer, _numbered(chain([first], later)), total=about.num_frames // first[0]):
+            units, about_how_many = _numbered(chain([first], later)), math.ceil(about.num_frames / first[0])
+            for entry in executor.map(writer, units, total=about_how_many, light=light):
                 shards.append(entry)
                 advance(entry.frames)
         clear_drafts(folder)

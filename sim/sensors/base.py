@@ -4,6 +4,7 @@ import copy
 import hashlib
 import inspect
 import json
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -84,10 +85,12 @@ class Sensor(ABC):
         """
         settings = [getattr(station, section) for section in self.reads]
         slot, key = (type(self), station.number), (site, station.position_m, station.yaw_deg, settings, version)
-        kept = _built.get(slot)
-        if kept is None or kept[0] != key:
-            _built.pop(slot, None)  # frees its memory first
-            kept = _built[slot] = key, build()
+        with _building.setdefault(slot, threading.RLock()):
+            kept = _built.get(slot)
+            if kept is None or kept[0] != key:
+                del kept
+                _built.pop(slot, None)  # frees its memory first
+                kept = _built[slot] = key, build()
         return kept[1]
 
     def describe(self) -> dict[str, Any]:
@@ -103,6 +106,8 @@ class Sensor(ABC):
 
 
 _built: dict[tuple[type, int], tuple[object, Any]] = {}
+_building: dict[tuple[type, int], "threading.RLock"] = {}
+"""Threads that record passes side by side wait for one of them to build."""
 
 
 def _code_of(defined: Callable[..., Any]) -> str:

@@ -1,5 +1,7 @@
 """The command line. It only parses, calls and prints; each command imports its work when it runs."""
 
+import atexit
+import gc
 import logging
 import sys
 from typing import Annotated
@@ -46,6 +48,9 @@ class _Messages(logging.Handler):
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if arguments is None:  # The process is ours. Its imports make millions of objects that are never garbage.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     logger = logging.getLogger("beamtwin")
     handler = _Messages()
     logger.addHandler(handler)

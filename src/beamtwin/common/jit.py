@@ -36,7 +36,17 @@ from numba.extending import intrinsic
 
 from beamtwin.common.compiler import EntryCompiler, InnerCompiler
 
-__all__ = ["FUSED", "allocating", "array_pointer", "fast", "intrinsic", "is_compiled", "precise", "trailing_zeros", "types"]
+__all__ = [
+    "FUSED",
+    "allocating",
+    "array_pointer",
+    "fast",
+    "intrinsic",
+    "is_compiled",
+    "precise",
+    "trailing_zeros",
+    "types",
+]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

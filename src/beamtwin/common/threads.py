@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from typing import TypeVar
 
 from beamtwin.common.machine import num_cores
@@ -39,8 +40,20 @@ def thread_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     count = min(num_threads(), len(work)) if len(work) > 1 else 1
     if count == 1:
         return [function(item) for item in work]
-    with ThreadPoolExecutor(count, initializer=lambda: setattr(_local, "limit", 1)) as pool:
+    with thread_pool(count) as pool:
         return list(pool.map(function, work))
+
+
+def thread_pool(count: int) -> ThreadPoolExecutor:
+    """Threads that start none of their own, and that see this one's context, such as its progress display."""
+    context = copy_context()
+
+    def start() -> None:
+        _local.limit = 1
+        for variable, value in context.items():
+            variable.set(value)
+
+    return ThreadPoolExecutor(count, initializer=start)
 
 
 def chunks(count: int, size: int) -> list[slice]:
