@@ -1,13 +1,17 @@
 import os
+import sys
 import threading
 import time
 from functools import partial
 
+import cloudpickle
 import pytest
 
 from beamtwin.common import executor
 from beamtwin.common.executor import Executor, run_aside
 from beamtwin.common.threads import limit_threads
+
+cloudpickle.register_pickle_by_value(sys.modules[__name__])  # a worker can't import a test
 
 
 def _where(unit):
