@@ -7,6 +7,7 @@ import argparse
 import logging
 import os
 import time
+from functools import cache
 from pathlib import Path
 
 from accuracy import cell
@@ -18,6 +19,8 @@ from beamtwin.analysis.twin.transfer_plots import ablation_table
 
 SITES = {1: "position", 3: "position", 5: "box", 7: "box", 8: "position"}
 CODEBOOK = {"codebook": "codebook/patterns.csv"}
+GRID_SHOTS = "1,2,5,20,100,400"
+"""A fold of scenario 7 has under 500 training frames with a box."""
 JIANG = CODEBOOK | {"input": "position", "beams": 16, "split": "frame"}
 TESTS = {
     # name: title, scenario, options, the reference top-1 for each number of shots
@@ -31,13 +34,18 @@ TESTS = {
 }
 
 
+@cache
+def opened(folder, scenario):
+    return beamtwin.open(folder / f"scenario{scenario}.zip")
+
+
 def table(options):
     rows = []
     for name in options.tests.split(","):
         title, scenario, settings, references = TESTS[name]
         files = {key: options.deepsense / value for key, value in settings.items() if key in ("codebook", "prior")}
         results = transfer(
-            beamtwin.open(options.deepsense / f"scenario{scenario}.zip"),
+            opened(options.deepsense, scenario),
             list(references),
             **settings | files,
             seeds=-(-options.draws // (options.folds or 1)),
@@ -56,28 +64,48 @@ def table(options):
     print(markdown(header, rows))
 
 
+def at_site(options, site, knowledge, shots):
+    """The rows of the twin and of real-only, for each number of shots. knowledge: "nothing", "codebook" or "priors"."""
+    given = {}
+    if knowledge == "codebook":
+        given["codebook"] = options.deepsense / CODEBOOK["codebook"]
+    if knowledge == "priors":
+        given["prior"] = [opened(options.deepsense, other) for other in SITES if other != site]
+    results = transfer(
+        opened(options.deepsense, site),
+        [int(count) for count in shots.split(",")],
+        input=SITES[site],
+        **given,
+        supervision=options.supervision,
+        seeds=-(-options.draws // (options.folds or 1)),
+        folds=options.folds,
+        ablation=False,
+        workers=options.workers,
+    )
+    twins, rivals = ([row for row in results.rows if row["method"] == name] for name in ("twin", "real-only"))
+    return zip(twins, rivals, strict=True)
+
+
 def sites(options):
-    """Each site in turn, from the others as priors or from nothing."""
+    """Each site in turn, from the others as priors."""
     rows = []
     for site in map(int, options.sites.split(",")):
-        others = [options.deepsense / f"scenario{other}.zip" for other in SITES if other != site]
-        results = transfer(
-            options.deepsense / f"scenario{site}.zip",
-            [int(count) for count in options.shots.split(",")],
-            input=SITES[site],
-            prior=None if options.no_priors else others,
-            supervision=options.supervision,
-            seeds=-(-options.draws // (options.folds or 1)),
-            folds=options.folds,
-            ablation=False,
-            workers=options.workers,
-        )
-        twins, rivals = ([row for row in results.rows if row["method"] == name] for name in ("twin", "real-only"))
-        for twin, real in zip(twins, rivals, strict=True):
+        for twin, real in at_site(options, site, "priors", options.shots or "0,10"):
             scores = [cell(twin, "top1"), f"{twin['top3']:.1f}", f"{real['top1']:.1f}", cell(twin, "gain_top1")]
             test = [f"Scenario {site}, {SITES[site]}", str(twin["test_frames"]), str(twin["shots"])]
             rows.append([*test, *scores, f"{twin['trust']:.2f}"])
     print(markdown(["Test", "Frames", "Shots", "Twin top-1", "Top-3", "Real-only", "Paired gain", "Trust"], rows))
+
+
+def grid(options):
+    """Whether the twin is ever much under real-only: its top-1, and in brackets its paired gain."""
+    rows, shots = [], options.shots or GRID_SHOTS
+    for site in map(int, options.sites.split(",")) if options.sites else SITES:
+        for knowledge in options.given.split(","):
+            scores = [twin for twin, _ in at_site(options, site, knowledge, shots)]
+            cells = [f"{twin['top1']:.1f} ({twin['gain_top1']:+.1f})" for twin in scores]
+            rows.append([f"Scenario {site}, {SITES[site]}", knowledge, *cells])
+    print(markdown(["Test", "Given", *(f"{count} shots" for count in shots.split(","))], rows))
 
 
 def curve(options):
@@ -105,16 +133,19 @@ def main():
     parser.add_argument("--folds", type=int)
     parser.add_argument("--curve", action="store_true", help="Time a curve and its ablation on scenario 5 instead.")
     parser.add_argument("--sites", help="Such as 3,5,7,8: score each of these instead, with all others as priors.")
-    parser.add_argument("--shots", default="0,10", help="For --sites.")
-    parser.add_argument("--no-priors", action="store_true", help="For --sites.")
-    parser.add_argument("--supervision", default="powers", help="For --sites.")
+    parser.add_argument("--grid", action="store_true", help="Set the twin beside real-only everywhere instead.")
+    parser.add_argument("--given", default="nothing,codebook,priors", help="For --grid.")
+    parser.add_argument("--shots", help=f"For --sites, by default 0,10, and for --grid, by default {GRID_SHOTS}.")
+    parser.add_argument("--supervision", default="powers", help="For --sites and --grid.")
     parser.add_argument("--output", type=Path, help="A folder for the curve's report.")
     parser.add_argument("--workers", type=int)
     options = parser.parse_args()
     if options.deepsense is None:
         parser.error("give --deepsense, or set BEAMTWIN_DEEPSENSE")
     logging.getLogger("beamtwin").setLevel(logging.ERROR)
-    if options.sites:
+    if options.grid:
+        grid(options)
+    elif options.sites:
         sites(options)
     elif options.curve:
         curve(options)

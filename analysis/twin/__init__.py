@@ -40,7 +40,8 @@ What `transfer` does with it
     training_frames    frames simulated in the twin, whose chances `label_swaps` corrects where no power was read
     trust              how far the shots trust the twin
     pictures           their masks and images
-    learners           a predictor trained on those, and its rivals trained on the shots alone
+    learners           the model, and its rivals trained on the shots alone
+    teaching           the steps from a draw of the shots to the twin's predictor
     given_twin         a scenario that is used as it is
     ablation           the parts that can be left out
     transfer_trials    one draw of the shots in one fold

@@ -105,7 +105,7 @@ def fit_twin(evidence: Evidence, knowledge: Knowledge, parts: Parts = ALL_PARTS,
     start_from = _start_from_boxes if lead_input == "box" else _start_from_gps
     lead = start_from(evidence, knowledge, parts)
     shots = Shots.of(evidence, lead.fit)
-    orders = knowledge.seen_by(lead_input).beam_orders or _generic_orders(lead.fit, shots)
+    orders = knowledge.beam_orders or _generic_orders(lead.fit, shots)
     order, responses, response_fit = orders[0], orders[0].tables[0], None
 
     if len(shots.rows):
@@ -148,7 +148,7 @@ def _start_from_boxes(evidence: Evidence, knowledge: Knowledge, parts: Parts) ->
     known = knowledge.camera
     if known is not None and not evidence.camera_is_lent:
         camera = locate_cars(evidence, Normal(float(np.log(known.focal_widths)), HELD_STD))
-        prior = _prior(known.priors, knowledge, parts, BOX_SCATTER_M, bend_scale=0.5)
+        prior = _prior(known.priors, knowledge, parts, BOX_SCATTER_M, bend_scale=1.0)
         log_focal_std = GENERIC_LOG_FOCAL_STD
     else:
         camera = locate_cars(evidence, Normal(float(np.log(GENERIC_FOCAL_WIDTHS)), GENERIC_LOG_FOCAL_STD))

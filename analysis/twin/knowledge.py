@@ -41,8 +41,6 @@ class KnownCamera(NamedTuple):
     """The focal length, in image widths."""
     priors: Priors
     """Of the boxes' geometry under that focal length."""
-    array_angle_deg: np.ndarray = ANGLES_DEG
-    """(angle,): the angle at the array for each of `ANGLES_DEG` by a pinhole. They differ by the lens's distortion."""
 
 
 @dataclass(frozen=True)
@@ -91,13 +89,6 @@ class Knowledge:
 
     def with_testbed(self, testbed: Testbed) -> "Knowledge":
         return replace(self, beam_orders=(BeamOrder(AS_GIVEN, (testbed.responses,)),), testbed=testbed)
-
-    def seen_by(self, input: str) -> "Knowledge":
-        """With the testbed's beams over the angle that this sensor gives."""
-        if self.testbed is None or self.camera is None or input != "box":
-            return self
-        responses = self.testbed.responses.resampled(self.camera.array_angle_deg)
-        return replace(self, beam_orders=(BeamOrder(AS_GIVEN, (responses,)),))
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from beamtwin.sim.data.dataset import Dataset
 from beamtwin.sim.data.links import on_vehicles
 from beamtwin.sim.data.opening import Data, open_data
 
-PRIOR_SHOTS = 2000
+PRIOR_SHOTS = 1000
 """Of each site."""
 MAX_PRIORS = 32
 

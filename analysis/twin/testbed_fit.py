@@ -4,6 +4,7 @@
 2. Without a codebook, that table's angles are only as right as one site's guess at its lens or its GPS. So they are
    moved to the mean of what every site's GPS makes of them.
 3. Every site is fitted from that table, so that all their tables share one axis of angles, and can be averaged.
+4. The camera's geometry is fitted to that average, with which it will be used.
 
 Beams change a little from one day to another. The testbed keeps each site's difference from the mean, and at a new site
 the shots choose how much of each to take (see `response_fit`).
@@ -14,11 +15,12 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
+from beamtwin.analysis.twin.ablation import Parts
 from beamtwin.analysis.twin.accounts import Shots
 from beamtwin.analysis.twin.angles import ANGLES_DEG, STEP_DEG, angle_index
 from beamtwin.analysis.twin.evidence import Evidence
 from beamtwin.analysis.twin.fitting import Twin, fit_twin
-from beamtwin.analysis.twin.geometry import GeometryEstimate, Normal, Priors, SensorFit, to_table_angle
+from beamtwin.analysis.twin.geometry import GeometryEstimate, Normal, Parameters, Priors, SensorFit, to_table_angle
 from beamtwin.analysis.twin.geometry_fit import grid_search, refine
 from beamtwin.analysis.twin.gps_fit import GPS_SCATTER_M, gps_priors, gps_sightings
 from beamtwin.analysis.twin.knowledge import AS_GIVEN, BeamOrder, Knowledge, KnownCamera, Testbed
@@ -32,7 +34,7 @@ ANTENNA_BELOW_ARRAY_M = 2.5
 COVERAGE_DEG = 2.0
 COVERING_SHOTS = 5.0
 """A site counts half at an angle where it has this many shots within about `COVERAGE_DEG`."""
-REMOUNTING_STD = {"yaw_deg": 0.7, "log_zoom": 0.03, "ahead_m": 0.2, "delay_s": 0.015}
+REMOUNTING_STD = {"yaw_deg": 0.5, "log_zoom": 0.03, "ahead_m": 0.2, "delay_s": 0.015}
 """How far the camera's geometry may change from one site to the next."""
 
 
@@ -46,12 +48,13 @@ def fit_testbed(sites: Sequence[Evidence], known: Knowledge) -> Testbed:
     fits = [twin.response_fit for twin in twins if twin.response_fit is not None]
     if not fits:
         return Testbed(first, np.nan, np.nan, _camera(twins))
-    coverage = np.stack([_coverage(twin) for twin in twins if twin.response_fit is not None])
+    responses = _pooled([twin for twin in twins if twin.response_fit is not None])
+    filmed = [twin.evidence for twin in twins if twin.camera is not None]
     return Testbed(
-        _pooled([fit.responses for fit in fits], coverage),
+        responses,
         relative_floor=float(np.median([fit.floor / fit.level for fit in fits])),
         noise_db=float(np.median([fit.noise_db for fit in fits])),
-        camera=_camera(twins),
+        camera=_camera([fit_twin(site, _beams_alone(responses), Parts(responses=False), ["box"]) for site in filmed]),
     )
 
 
@@ -91,8 +94,22 @@ def _coverage(twin: Twin) -> np.ndarray:
     return near / (near + COVERING_SHOTS) + 1e-3
 
 
-def _pooled(sites: Sequence[Responses], coverage: np.ndarray) -> Responses:
-    """coverage: (site, angle)."""
+def _unbent(twin: Twin, coverage: np.ndarray) -> Responses:
+    """A site's fitted table, with the bends that its geometry found moved into it.
+
+    A sensor's angles are smooth, so the bends are what the first table got wrong of this site's beams. Their straight
+    part stays out, since a turn or a stretch may as well be the sensor's.
+    """
+    assert twin.response_fit is not None
+    bent_deg = to_table_angle(ANGLES_DEG, Parameters(bends_deg=twin.lead.geometry.mean.bends_deg))
+    line = np.polyfit(ANGLES_DEG, bent_deg - ANGLES_DEG, deg=1, w=coverage)
+    return twin.response_fit.responses.resampled(bent_deg - np.polyval(line, ANGLES_DEG))
+
+
+def _pooled(twins: Sequence[Twin]) -> Responses:
+    """The mean of the tables of twins that have read powers."""
+    coverage = np.stack([_coverage(twin) for twin in twins])  # (site, angle)
+    sites = [_unbent(twin, covered) for twin, covered in zip(twins, coverage, strict=True)]
     tables, weight = np.stack([site.table for site in sites]), coverage[..., None]
     mean = (weight * tables).sum(axis=0) / weight.sum(axis=0)
     floors = sum(site.floors for site in sites) / len(sites)
@@ -109,5 +126,4 @@ def _camera(twins: Sequence[Twin]) -> KnownCamera | None:
     priors = {
         name: Normal(float(np.mean([getattr(one, name) for one in found])), std) for name, std in REMOUNTING_STD.items()
     }
-    array_angle_deg = np.mean([to_table_angle(ANGLES_DEG, one) for one in found], axis=0)
-    return KnownCamera(float(np.mean(focal_widths)), Priors(**priors), array_angle_deg)
+    return KnownCamera(float(np.mean(focal_widths)), Priors(**priors))

@@ -31,11 +31,14 @@ from beamtwin.sim.link import Link, PatternCodebook
 from beamtwin.sim.paths import Paths
 from beamtwin.sim.sensors.radio import Propagation
 
-SIMULATED_FRAMES = 600
-"""Three times as many stand in when the real passes are left out."""
+SIMULATED_FRAMES, FILMED_FRAMES = 300, 600
+"""Without pictures, and with them."""
+WITHOUT_REAL_FRAMES = 1800
+"""So many are simulated when the real passes are left out."""
 FRAMES_PER_PASS = 60
 REHEARSED_FRAMES = 300
-MOST_REAL_IMAGES = 1000
+MOST_REAL_FRAMES = {"box": 1200, "position": 1200, "mask": 6000, "image": 1000}
+"""More would teach no more, or too slowly. Evenly spaced ones are kept."""
 MAX_ERROR_DEG = 4.0
 """A wider average would teach only that the outermost beams catch the most angles."""
 ERROR_GRID = np.sinh(np.linspace(-2.6, 2.6, 21))
@@ -70,36 +73,40 @@ def twin_lessons(twin: Twin, input: str, seed: int, parts: Parts, detector: Dete
     if not parts.reflections:
         scenario = scenario.override({"radio.max_depth": 0})
 
-    count = SIMULATED_FRAMES if parts.real_passes else 3 * SIMULATED_FRAMES
     if input in PICTURE_MODELS:
+        count = FILMED_FRAMES if parts.real_passes else WITHOUT_REAL_FRAMES
         made = filmed(scenario, twin.evidence.frames, count, seed, detector)
     else:
+        count = SIMULATED_FRAMES if parts.real_passes else WITHOUT_REAL_FRAMES
         made = simulate_evenly(scenario, count, FRAMES_PER_PASS, seed)
     made = made.subset(has_input(made, input) & has_input(made, located_by))
-    real = twin.evidence.frames.subset(sensor.frames)
-    _, nearest_real = KDTree(sensor.antenna_m).query(made.true_position)
-    paths = Paths.concatenate([made.paths(), trace_real_frames(sensor, scenario)])
-    error_deg = np.minimum(np.concatenate([sensor.error_deg[nearest_real], sensor.error_deg]), MAX_ERROR_DEG)
-    chance = _chances(Link(scenario), paths, error_deg, twin.responses.log_std)
 
+    real = twin.evidence.frames.subset(sensor.frames)
     is_shot = (real.beam >= 0) & has_input(real, input)
+    is_taught = _thinned(has_input(real, input) & parts.real_passes, MOST_REAL_FRAMES[input])
+    traced = np.flatnonzero(is_shot | is_taught)
+    real, is_shot, is_taught = real.subset(traced), is_shot[traced], is_taught[traced]
+
+    _, nearest_real = KDTree(sensor.antenna_m).query(made.true_position)
+    paths = Paths.concatenate([made.paths(), trace_real_frames(sensor, scenario, traced)])
+    error_deg = np.minimum(sensor.error_deg[np.append(nearest_real, traced)], MAX_ERROR_DEG)
+    chance = _chances(Link(scenario), paths, error_deg, twin.responses.log_std)
     shot_chance = chance[len(made) :][is_shot]
     if twin.response_fit is None and is_shot.any() and parts.responses:
         priors = CODEBOOK_BEAMS if twin.knowledge.has_codebook else UNKNOWN_BEAMS
         swaps, shot_chance = fit_swaps(shot_chance, real.beam[is_shot], twin.responses, priors)
         chance = chance @ swaps
 
-    is_real_taught = _thinned(has_input(real, input) & parts.real_passes, input)
-    chance = chance[np.append(np.ones(len(made), bool), is_real_taught)]
-    pass_id = np.append(made.pass_id, (real.pass_id - real.pass_id.min() + count)[is_real_taught])
-    frames = gathered(scenario.name, input, [made, real.subset(is_real_taught)], pass_id=pass_id, power=chance)
-    return Lessons(frames, chance, sensor.frames[is_shot], shot_chance)
+    chance = chance[np.append(np.ones(len(made), bool), is_taught)]
+    pass_id = np.append(made.pass_id, (real.pass_id - twin.evidence.frames.pass_id.min() + count)[is_taught])
+    frames = gathered(scenario.name, input, [made, real.subset(is_taught)], pass_id=pass_id, power=chance)
+    return Lessons(frames, chance, sensor.frames[traced[is_shot]], shot_chance)
 
 
-def _thinned(is_taught: np.ndarray, input: str) -> np.ndarray:
-    """Images are slow to learn from, so only evenly spaced ones are kept."""
-    stride = is_taught.sum() // MOST_REAL_IMAGES + 1 if input == "image" else 1
-    return is_taught & (np.cumsum(is_taught) % stride == 0)
+def _thinned(is_usable: np.ndarray, most: int) -> np.ndarray:
+    """bool (frame,): at most so many of the usable frames, evenly spaced."""
+    share = min(most / max(is_usable.sum(), 1), 1.0)
+    return np.diff(np.floor(share * np.cumsum(is_usable)), prepend=0) > 0
 
 
 def lessons_of(predictor: Predictor, evidence: Evidence) -> Lessons:
@@ -134,9 +141,9 @@ def fine_tuning_frames(twin_frames: Dataset, shots: Dataset, input: str, seed: i
     return gathered(shots.name, input, [kept, shots], origin=shots.source.about.origin, **columns)
 
 
-def trace_real_frames(sensor: SensorFit, scenario: Scenario) -> Paths:
-    """The paths in the twin to where a sensor puts the antenna in each of its frames."""
-    antenna_m = sensor.antenna_m + scenario.base_station.position_m
+def trace_real_frames(sensor: SensorFit, scenario: Scenario, rows: np.ndarray) -> Paths:
+    """The paths in the twin to where a sensor puts the antenna in these `rows` of its frames."""
+    antenna_m = sensor.antenna_m[rows] + scenario.base_station.position_m
     antenna_m[:, 2] = np.maximum(antenna_m[:, 2], LOWEST_ANTENNA_M)
     return Propagation().tracer(scenario.station(0), build_site(scenario)).trace_points(antenna_m).as_stored()
 

@@ -1,6 +1,7 @@
 """`beamtwin transfer`: what a twin adds to a few real frames."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,14 +48,6 @@ class _Sampling(NamedTuple):
     counts: list[int]
     consecutive: bool
     with_ablation: bool
-
-
-class _Point(NamedTuple):
-    """One point of the curve, or one row of the ablation."""
-
-    shots: int
-    ablation: str | None
-    draws: int
 
 
 @checked
@@ -155,17 +148,15 @@ def _study(
     splits = protocol.splits(data)
     folds = make_folds(data, splits, learner.model, record_of(learner.given.scenario if learner.given else None))
     counts = [count + len(folds[0].twin_shots) for count in sampling.counts]
-    points = [_Point(count, None, protocol.seeds) for count in counts]
-    if sampling.with_ablation:
-        points += _ablation_points(counts, protocol.seeds, len(folds))
+    ablated_count = _middle_count(counts) if sampling.with_ablation else None
+    ablated_draws = int(np.ceil(ABLATION_TRIALS / len(folds)))
 
     trials = []
-    for point in points:
-        for seed in range(point.draws):
-            for fold in folds:
-                shots = fold.draw(point.shots, seed, sampling.consecutive)
-                keep_model = out is not None and seed == 0 and fold.number == 0 and point.ablation is None
-                trials.append(Trial(learner, data, fold, shots, seed, point.ablation, keep_model))
+    for count, seed, fold in product(counts, range(protocol.seeds), folds):
+        shots = fold.draw(count, seed, sampling.consecutive)
+        with_ablation = count == ablated_count and seed < ablated_draws
+        keep_model = out is not None and seed == 0 and fold.number == 0
+        trials.append(Trial(learner, data, fold, shots, seed, with_ablation, keep_model))
     details: dict[str, Any] = {
         "data": data.name,
         "origin": data.origin,
@@ -179,7 +170,7 @@ def _study(
         "beams": data.num_beams,
         "draws": "consecutive" if sampling.consecutive else "uniform",
     }
-    settings = details | {"points": points, "content": fingerprint(trials) if out else None}
+    settings = details | {"shots": counts, "ablation": ablated_count, "content": fingerprint(trials) if out else None}
     outcomes = job.journal(out, settings).map(job.executor, run_trial, trials, "Fitting twins")
 
     details |= {
@@ -190,7 +181,7 @@ def _study(
         "unrecorded_frames": sum(fold.unrecorded for fold in folds),
     }
     test = data.subset(np.concatenate([fold.test for fold in folds]))
-    results = make_results(_rankings(points, len(folds), outcomes), test, details)
+    results = make_results(_rankings(counts, protocol.seeds, len(folds), outcomes), test, details)
     if out:
         results.models = _model_files(trials, outcomes)
     return results
@@ -213,24 +204,25 @@ def _network(model: ModelLike | None, input: str | None, data: Dataset) -> Model
     return network
 
 
-def _ablation_points(counts: list[int], seeds: int, num_folds: int) -> list[_Point]:
-    """At the middle one of the numbers of shots above 0."""
+def _middle_count(counts: list[int]) -> int | None:
+    """The middle one of the numbers of shots above 0."""
     positive = [count for count in counts if count > 0]
-    if not positive:
-        return []
-    draws = min(seeds, int(np.ceil(ABLATION_TRIALS / num_folds)))
-    return [_Point(positive[(len(positive) - 1) // 2], name, draws) for name in ABLATIONS]
+    return positive[(len(positive) - 1) // 2] if positive else None
 
 
-def _rankings(points: list[_Point], num_folds: int, outcomes: list[Outcome]) -> list[Ranking]:
-    """Join each draw's folds. The outcomes are in order of point, draw and fold."""
+def _rankings(counts: list[int], seeds: int, num_folds: int, outcomes: list[Outcome]) -> list[Ranking]:
+    """Join each draw's folds. The outcomes are in order of the number of shots, draw and fold."""
     rankings, remaining = [], iter(outcomes)
-    for point in points:
-        draws = [[next(remaining) for _ in range(num_folds)] for _ in range(point.draws)]
+    for count in counts:
+        draws = [[next(remaining) for _ in range(num_folds)] for _ in range(seeds)]
         for method, first in draws[0][0].items():
             ranked = np.stack([np.concatenate([fold[method]["ranked"] for fold in draw]) for draw in draws])
             trust = float(np.mean([fold[TWIN]["trust"] for draw in draws for fold in draw])) if method == TWIN else None
-            rankings.append(Ranking(method, point.shots, ranked, first["parameters"], point.ablation, trust))
+            rankings.append(Ranking(method, count, ranked, first["parameters"], trust=trust))
+        ablated = [[fold[TWIN]["without"] for fold in draw] for draw in draws if "without" in draw[0][TWIN]]
+        for part in ABLATIONS if ablated else ():
+            ranked = np.stack([np.concatenate([fold[part] for fold in draw]) for draw in ablated])
+            rankings.append(Ranking(TWIN, count, ranked, ablation=part))
     return rankings
 
 

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from beamtwin.analysis.scoring import scored_frames, unrecorded_frames
-from beamtwin.analysis.twin.ablation import ABLATIONS, ALL_PARTS
+from beamtwin.analysis.twin.ablation import ABLATIONS
 from beamtwin.analysis.twin.evidence import MIN_FRAMES, Evidence, draw_shots, shot_pool, training_part
 from beamtwin.analysis.twin.learners import Learner
+from beamtwin.analysis.twin.teaching import Teacher
 from beamtwin.common.errors import InputError
 from beamtwin.common.seeds import stream
 from beamtwin.learning.predictors.base import Model
@@ -23,7 +24,8 @@ from beamtwin.sim.data.summary import content_hash
 TWIN = "twin"
 
 Outcome = dict[str, dict[str, Any]]
-"""By method: "ranked", (frame, 5), and "parameters". The twin has its "trust", and if it is to be saved its "model"."""
+"""By method: "ranked", (frame, 5), and "parameters". The twin has its "trust", if it is to be saved its "model", and
+for the ablation "without": what it ranks with each of `ABLATIONS` left out."""
 
 
 @dataclass(frozen=True)
@@ -81,29 +83,28 @@ class Trial:
     fold: Fold
     shots: np.ndarray
     seed: int
-    ablation: str | None
-    """A key of `ABLATIONS`. Such a trial scores the twin's predictor alone."""
+    with_ablation: bool
     keep_model: bool
 
 
 def run_trial(trial: Trial) -> Outcome:
     learner, test = trial.learner, trial.data.subset(trial.fold.test)
     evidence = Evidence.read(trial.data, trial.fold.training, trial.shots, learner.supervision)
-    parts = ALL_PARTS if trial.ablation is None else ABLATIONS[trial.ablation]
-    rivals = learner.from_shots(evidence.shots, trial.seed)
-    trained = learner.through_twin(evidence, rivals, trial.seed, parts)
-    outcome: Outcome = {TWIN: {"ranked": trained.ranked(test), "parameters": trained.parameters}}
-    outcome[TWIN]["trust"] = trained.training["trust"]
+    teacher = Teacher(learner, evidence, trial.seed)
+    trained = teacher.through_twin()
+    twin = {"ranked": trained.ranked(test), "parameters": trained.parameters, "trust": trained.training["trust"]}
     if trial.keep_model:
-        outcome[TWIN]["model"] = {"weights": trained.weights, "seen": trained.seen, "training": trained.training}
-    if trial.ablation is not None:
-        return outcome
+        twin["model"] = {"weights": trained.weights, "seen": trained.seen, "training": trained.training}
+    if trial.with_ablation:
+        twin["without"] = {name: teacher.through_twin(parts).ranked(test) for name, parts in ABLATIONS.items()}
+    outcome: Outcome = {TWIN: twin}
     for name in (*learner.baselines, learner.model.name):
-        if (rival := rivals.get(name)) is None:
+        if len(evidence.shots):
+            rival = teacher.rival(name)
+            outcome[name] = {"ranked": rival.ranked(test), "parameters": rival.parameters}
+        else:
             guess = rank(stream(trial.seed, "guess").random((len(test), test.num_beams)))
             outcome[name] = {"ranked": guess, "parameters": 0}
-        else:
-            outcome[name] = {"ranked": rival.ranked(test), "parameters": rival.parameters}
     return outcome
 
 
@@ -115,7 +116,7 @@ def fingerprint(trials: list[Trial]) -> list[str]:
     if known.testbed is not None and known.testbed.responses.site_changes is not None:
         arrays.append(known.testbed.responses.site_changes)
     if known.camera is not None:
-        arrays += [np.array(known.camera.focal_widths), np.array(known.camera.priors), known.camera.array_angle_deg]
+        arrays += [np.array(known.camera.focal_widths), np.array(known.camera.priors)]
     arrays.append(known.moment_ids)
     for trial in trials:
         arrays += [trial.fold.training, trial.shots, trial.fold.test]

@@ -8,7 +8,7 @@ The rivals could learn the shots by heart, so each answers for shots that it was
 free parameters, and answers for the shots that it was fitted to.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,12 +39,12 @@ class Trust:
     twin: float
     rivals: Mapping[str, float]
 
-    def blend(self, twin_chance: np.ndarray, rivals: Mapping[str, Predictor], frames: Dataset) -> np.ndarray:
-        """(frame, beam) chances for frames that all have the input."""
+    def blend(self, twin_chance: np.ndarray, rival: Callable[[str], Predictor], frames: Dataset) -> np.ndarray:
+        """(frame, beam) chances for frames that all have the input. rival: gives one by its name."""
         chance = self.twin * twin_chance
         for name, share in self.rivals.items():
             if share > 0:
-                chance = chance + share * rivals[name].probabilities(frames)
+                chance = chance + share * rival(name).probabilities(frames)
         return chance
 
 

@@ -27,7 +27,7 @@ def filmed(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def _few_frames(monkeypatch):
-    monkeypatch.setattr(training_frames, "SIMULATED_FRAMES", 100)
+    monkeypatch.setattr(training_frames, "FILMED_FRAMES", 100)
 
 
 @pytest.fixture(scope="module")

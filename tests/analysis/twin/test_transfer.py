@@ -4,6 +4,7 @@ import torch
 
 import beamtwin
 from beamtwin.analysis.twin import transfer as study
+from beamtwin.analysis.twin.ablation import ABLATIONS
 from beamtwin.analysis.twin.calibration import calibrate
 from beamtwin.analysis.twin.evidence import draw_shots
 from beamtwin.analysis.twin.transfer import transfer
@@ -137,23 +138,23 @@ def test_the_ablation_is_reported_and_a_stopped_run_resumes(reality, quick, tmp_
     run, calls = study.run_trial, []
 
     def stopping(unit):
-        calls.append(unit.ablation)
-        if len(calls) == 3:
+        calls.append((len(unit.shots), unit.with_ablation))
+        if len(calls) == 2:
             raise KeyboardInterrupt
         return run(unit)
 
     monkeypatch.setattr(study, "run_trial", stopping)
     options = {"model": quick, "seeds": 1, "workers": 1, "output": tmp_path}
     with pytest.raises(KeyboardInterrupt):
-        transfer(reality, 5, **options)
+        transfer(reality, [5, 8], **options)
     with pytest.raises(InputError, match="other settings"):
-        transfer(reality, 5, codebook=reality.codebook, **options)
+        transfer(reality, [5, 8], codebook=reality.codebook, **options)
     other = Network(lambda beams: torch.nn.Linear(4, beams, bias=False), "box", "mine", quick.recipe)
     with pytest.raises(InputError, match="other settings"):
-        transfer(reality, 5, **options | {"model": other})
-    results = transfer(reality, 5, **options)
-    assert calls[:4] == [None, "fitted heading and focal length", *["antenna's place and GPS bias"] * 2]
-    assert len(results.details["ablation"]) == len(calls) - 1
+        transfer(reality, [5, 8], **options | {"model": other})
+    results = transfer(reality, [5, 8], **options)
+    assert calls == [(5, True), (8, False), (8, False)]
+    assert [row["without"] for row in results.details["ablation"]] == ["nothing", *ABLATIONS]
     assert "direct ray only" in (tmp_path / "report.html").read_text()
 
 
