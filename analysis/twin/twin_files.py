@@ -1,22 +1,19 @@
 """A twin on disk: a scenario file that is short enough to edit, with its tables and pictures beside it."""
 
 import json
-import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import tomli_w
 
 from beamtwin.common.errors import InputError
 from beamtwin.common.files import StrPath
 from beamtwin.common.outputs import output_file
 from beamtwin.scenes.scenario import Scenario
+from beamtwin.scenes.scenario_text import to_toml
 from beamtwin.scenes.settings.calibration import FILE_KEYS
-
-_LIST_OF_NUMBERS = re.compile(r"\[\n((?: +[-+.\de]+,\n)+) *\]")
 
 
 class TwinFiles(NamedTuple):
@@ -54,6 +51,4 @@ class TwinFiles(NamedTuple):
         record["file"] = self.record.name
         if twin.look.backdrop is not None:
             table["look"]["backdrop"] = self.backdrop.name
-        text = tomli_w.dumps({"format": twin.format} | table)
-        text = _LIST_OF_NUMBERS.sub(lambda numbers: f"[{' '.join(numbers[1].split()).rstrip(',')}]", text)
-        self.scenario.write_text(text, encoding="utf-8")
+        self.scenario.write_text(to_toml({"format": twin.format} | table), encoding="utf-8")
