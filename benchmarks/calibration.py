@@ -28,6 +28,7 @@ from beamtwin.scenes.scenario import load
 from beamtwin.sim.data.masks import shrink_mask
 
 PRESETS = ("street", "blockage", "canyon", "junction", "deepsense7")
+INPUTS = ("both", "box", "position")
 
 
 def random_site(number):
@@ -79,32 +80,48 @@ def true_values(scenario):
 
 
 def sites(options):
-    errors = {}
-    for number in range(options.first_site, options.first_site + options.sites):
-        data = simulated(random_site(number), options.cache / f"site-{number}", number)
-        truth = true_values(data.scenario)
-        for row in calibrate(data, shots=options.shots, input=options.input, codebook=data.codebook).rows:
-            if row["parameter"] in truth:
-                error = abs(row["value"] - truth[row["parameter"]])
-                errors.setdefault(f"{row['parameter']} ({row['unit']})", []).append((error, row["std"]))
+    numbers = range(options.first_site, options.first_site + options.sites)
+    data = [simulated(random_site(number), options.cache / f"site-{number}", number) for number in numbers]
+    with_codebook = {input: errors(data, True, shots=options.shots, input=input) for input in INPUTS}
+    others = [with_codebook["box"], with_codebook["position"], errors(data, False)]
     rows = []
-    for name, found in errors.items():
-        error, std = np.transpose(found)
-        shares = [f"{100 * np.mean(error <= stds * std):.0f}" for stds in (1, 2)]
-        rows.append([name, *(f"{value:.2g}" for value in (np.median(error), error.max(), np.median(std))), *shares])
-    print(markdown(["Value", "Median error", "Largest", "Median std", "Within 1 std (%)", "Within 2"], rows))
+    for name, (error, std) in with_codebook["both"].items():
+        sizes = (f"{value:.2g}" for value in (np.median(error), error.max(), np.median(std)))
+        shares = [share_within(2, *other[name]) if name in other else "" for other in others]
+        rows.append([name, *sizes, share_within(1, error, std), share_within(2, error, std), *shares])
+    header = ["Value", "Median error", "Largest", "Median std", "Within 1 std (%)", "Within 2"]
+    print(markdown([*header, "Within 2: boxes alone", "GPS alone", "The defaults"], rows))
+
+
+def errors(datasets, has_codebook, **options):
+    """By value: its (2, site) errors and standard deviations."""
+    found = {}
+    for data in datasets:
+        truth = true_values(data.scenario)
+        for row in calibrate(data, codebook=data.codebook if has_codebook else None, **options).rows:
+            if row["parameter"] in truth and row["std"] is not None:
+                error = abs(row["value"] - truth[row["parameter"]])
+                found.setdefault(f"{row['parameter']} ({row['unit']})", []).append((error, row["std"]))
+    return {name: np.transpose(pairs) for name, pairs in found.items()}
+
+
+def share_within(stds, error, std):
+    return f"{100 * np.mean(error <= stds * std):.0f}"
 
 
 def blockage(options):
-    rows = []
-    for seed in range(5):
-        data = simulated(load("blockage"), options.cache / f"blockage-{seed}", seed, frames=1000)
-        rows.append([str(seed)])
-        for codebook in (data.codebook, None):
-            results = calibrate(data, shots=options.shots, input=options.input, codebook=codebook)
-            found = {row["parameter"]: f"{row['value']:.2f} +- {row['std'] or 0:.2f}" for row in results.rows}
-            rows[-1] += [found["mast height"], found["camera tilt"]]
-    print(markdown(["Seed", "Mast (3.5 m)", "Tilt (4 degrees)", "Mast, no codebook", "Tilt, no codebook"], rows))
+    seeds, rows = range(options.first_seed, options.first_seed + options.seeds), []
+    data = [simulated(load("blockage"), options.cache / f"blockage-{seed}", seed, frames=1000) for seed in seeds]
+    fits = {
+        "The defaults": errors(data, False),
+        f"{options.shots} shots and the codebook": errors(data, True, shots=options.shots),
+        "The defaults, boxes alone": errors(data, False, input="box"),
+    }
+    for name, found in fits.items():
+        (mast_m, _), (tilt_deg, _) = found["mast height (m)"], found["camera tilt (deg)"]
+        sizes = [f"{np.median(error):.2f}, {error.max():.2f}" for error in (mast_m, tilt_deg)]
+        rows.append([name, *sizes, f"{np.sum((mast_m <= 0.3) & (tilt_deg <= 1))} of {len(data)}"])
+    print(markdown(["Fit", "Mast's error (m): median, largest", "Tilt's (degrees)", "Within 0.3 m and 1 degree"], rows))
 
 
 def apart(options):
@@ -154,7 +171,8 @@ def main():
     parser.add_argument("--sites", type=int, default=40)
     parser.add_argument("--first-site", type=int, default=0, help="The settings were chosen on sites 100 to 119.")
     parser.add_argument("--shots", type=int, default=20)
-    parser.add_argument("--input", default="both", help="What `calibrate` reads at the simulated sites.")
+    parser.add_argument("--seeds", type=int, default=20, help="Of `blockage`.")
+    parser.add_argument("--first-seed", type=int, default=200, help="The settings were chosen on lower ones.")
     parser.add_argument("--apart-inputs", default="box,mask")
     parser.add_argument("--draws", type=int, default=1, help="In each fold of scenario 41.")
     parser.add_argument("--twin-frames", type=int, default=1000)

@@ -19,10 +19,11 @@ The model
     responses          from the angle to powers, and back to a likelihood over the angle
 The fit
     fitting            the steps in order, and the fitted `Twin`
-    box_fit            the camera's sightings, by the three modules that follow
+    box_fit            the camera's sightings, by the four modules that follow
     bundle_adjustment  the camera's pose and its tie to the GPS, solved by `nested_least_squares`
     box_tracks         the cars' places, from boxes that may be partly hidden
     car_outline        the box that a car fills
+    horizon            the tilt, from the heights of all the traffic
     tracks             headings, speeds and lanes
     accounts           the order of the beams, and the array's place, which `array_search` proposes
     geometry_fit       the geometry, from the shots' likelihoods

@@ -6,9 +6,10 @@ from functools import lru_cache
 import numpy as np
 
 from beamtwin.analysis.twin.box_tracks import BoxTracks
-from beamtwin.analysis.twin.bundle_adjustment import CameraFit, Fixes, fit_camera
+from beamtwin.analysis.twin.bundle_adjustment import CameraFit, Fixes, fit_camera, with_horizon
 from beamtwin.analysis.twin.evidence import MIN_FRAMES, Evidence
 from beamtwin.analysis.twin.geometry import Normal, Sightings
+from beamtwin.analysis.twin.horizon import Traffic, find_horizon
 from beamtwin.analysis.twin.tracks import speeds_mps
 
 ANTENNA_ABOVE_ROOF_M = 0.1
@@ -29,8 +30,9 @@ def locate_cars(evidence: Evidence, log_focal: Normal) -> CameraFit:
         evidence.frames.box[frames], track_id[frames], _clock_s(evidence)[frames], height_px / width_px
     )
     fixes = Fixes(position_m[frames], speed_mps[frames])
-    content = b"".join(values.tobytes() for values in (boxes.edges, boxes.track, boxes.time_s, *fixes))
-    return _fit_once(_Problem(boxes, fixes, log_focal, evidence.camera_is_lent, boxes.aspect, content))
+    traffic = Traffic.of(evidence.frames)
+    content = b"".join(values.tobytes() for values in (boxes.edges, boxes.track, boxes.time_s, *fixes, *traffic))
+    return _fit_once(_Problem(boxes, fixes, traffic, log_focal, evidence.camera_is_lent, boxes.aspect, content))
 
 
 def box_sightings(evidence: Evidence, camera: CameraFit) -> Sightings:
@@ -55,6 +57,7 @@ class _Problem:
 
     boxes: BoxTracks = field(compare=False)
     fixes: Fixes = field(compare=False)
+    traffic: Traffic = field(compare=False)
     log_focal: Normal
     stands_apart: bool
     aspect: float
@@ -63,4 +66,6 @@ class _Problem:
 
 @lru_cache(maxsize=16)
 def _fit_once(problem: _Problem) -> CameraFit:
-    return fit_camera(problem.boxes, problem.fixes, problem.log_focal, problem.stands_apart)
+    camera = fit_camera(problem.boxes, problem.fixes, problem.log_focal, problem.stands_apart)
+    horizon = find_horizon(problem.traffic, camera)
+    return camera if horizon is None else with_horizon(camera, horizon)

@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.ndimage import median_filter
 from scipy.sparse.linalg import spsolve
 
-from beamtwin.analysis.twin.car_outline import OUTWARDS, CarsInView
+from beamtwin.analysis.twin.car_outline import OUTWARDS, CarsInView, to_edges
 
 BORDER = 0.015
 """An edge this near to the image's border counts as cut by it."""
@@ -42,8 +42,7 @@ class BoxTracks:
 
     @classmethod
     def of(cls, box: np.ndarray, track_id: np.ndarray, time_s: np.ndarray, aspect: float) -> "BoxTracks":
-        centre, size = box[:, :2], box[:, 2:]
-        edges = (np.hstack([centre - size / 2, centre + size / 2]) - 0.5) * [1, aspect, 1, aspect]
+        edges = to_edges(box, aspect)
         return cls(edges, np.cumsum(np.append(False, _is_new_track(edges, track_id, time_s))), time_s, aspect)
 
     def select(self, frames: np.ndarray) -> "BoxTracks":

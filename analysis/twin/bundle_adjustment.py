@@ -35,7 +35,7 @@ class GpsTie(NamedTuple):
 
 POSE, SHAPE, TIE, MISFIT = slice(0, 4), slice(4, 8), slice(8, 13), slice(13, 13 + MISFIT_TERMS)
 """The parts of the vector of shared unknowns."""
-LOG_FOCAL, TURN, SHIFT = 3, 8, slice(9, 11)
+ROLL, LOG_FOCAL, TURN, SHIFT = 1, 3, 8, slice(9, 11)
 OWN_SHAPE, OWN_OFFSET, OWN_DRIFT = slice(0, 4), slice(4, 6), slice(6, 8)
 """The parts of a track's own unknowns. The drift is the change of its GPS error from its start to its end."""
 
@@ -102,6 +102,8 @@ class CameraFit:
     edge_std: float = 0.002
     fix_std_m: float = 1.0
     """The errors of one edge and of one fix that the tracks' own unknowns leave."""
+    horizon: Normal | None = None
+    """What the other traffic says of `Pose.horizon`."""
 
     @property
     def pose(self) -> Pose:
@@ -124,6 +126,10 @@ class CameraFit:
     @property
     def has_gps(self) -> bool:
         return bool(np.isfinite(self.fixes.position_m).any())
+
+    @property
+    def widening(self) -> float:
+        return WIDENING if self.has_gps else WIDENING_WITHOUT_GPS
 
     @property
     def focal_widths(self) -> float:
@@ -164,6 +170,11 @@ def fit_camera(boxes: BoxTracks, fixes: Fixes, log_focal: Normal, stands_apart: 
     if stands_apart:
         std[SHIFT] = UNKNOWN_SHIFT_M
     return _adjusted(_first_guess(boxes, fixes, Prior(mean, std)), SLACK_M)
+
+
+def with_horizon(fit: CameraFit, horizon: Normal) -> CameraFit:
+    """The fit with a second witness of `Pose.horizon`."""
+    return _adjusted(replace(fit, horizon=horizon), SLACK_M[5::2])
 
 
 def refocused(fit: CameraFit, log_focal: Normal) -> CameraFit:
@@ -250,6 +261,8 @@ def _step(fit: CameraFit, slack_m: float) -> CameraFit:
     by_pose, by_shape = (cars.slopes(outermost, by) for by in ("pose", "shape"))
     fix_rows, fix_error_m = _fix_rows(fit)
     rows = _box_rows(boxes, cars, errors, _blind_to_zoom(cars, errors, by_pose), by_shape).joined(fix_rows)
+    if fit.horizon is not None:
+        rows = rows.joined(_horizon_rows(fit, fit.horizon))
 
     of_tracks = Prior(fit.own, _with_tails(fit.own, fit.own_std))
     solution = solve_nested(rows, boxes.track, of_tracks, _shared_prior(fit))
@@ -264,7 +277,7 @@ def _step(fit: CameraFit, slack_m: float) -> CameraFit:
         shared=fit.shared + shared_step,
         own=np.clip(fit.own + own_step, -20 * OWN_STD, 20 * OWN_STD),
         place_m=step_places(boxes, cars, replace(errors, error=error)),
-        covariance=np.linalg.inv(solution.shared_precision) * (WIDENING if fit.has_gps else WIDENING_WITHOUT_GPS) ** 2,
+        covariance=np.linalg.inv(solution.shared_precision) * fit.widening**2,
         own_std=_learnt_own_std(fit, of_tracks, solution) if slack_m < 0.1 else fit.own_std,
         in_view=errors.in_view,
         edge_std=_edge_std(errors),
@@ -325,6 +338,16 @@ def _fix_rows(fit: CameraFit) -> tuple[Rows, np.ndarray]:
     return rows.scaled(np.tile((has_fix * np.sqrt(share) / std_m)[:, None], 2)), np.abs(error_m[has_fix]).ravel()
 
 
+def _horizon_rows(fit: CameraFit, horizon: Normal) -> Rows:
+    """One measurement, shared out over the frames. Its deviation is honest, so the widening is taken off first."""
+    count, error = len(fit.place_m), fit.pose.horizon - horizon.mean
+    by_shared = np.zeros((count, 1, MISFIT.stop))
+    by_shared[..., POSE] = fit.pose.horizon_slopes
+    rows = Rows(np.full((count, 1), error), np.zeros((count, 1, 2)), np.zeros((count, 1, len(OWN_STD))), by_shared)
+    std = _with_tails(np.array(error), horizon.std)  # the other traffic may be on another level
+    return rows.scaled(np.full((count, 1), fit.widening / (std * np.sqrt(count))))
+
+
 def _shared_prior(fit: CameraFit) -> Prior:
     excess, std = fit.shared - fit.prior.excess, fit.prior.std.copy()
     excess[TURN] = 0.0
@@ -332,6 +355,9 @@ def _shared_prior(fit: CameraFit) -> Prior:
     size[SHIFT] = np.linalg.norm(excess[SHIFT])
     for part in (SHAPE, TIE):
         std[part] = _with_tails(size[part], std[part])
+    # Along a straight road these rest mostly on their priors, which the rows would outvote by claiming too much.
+    std[ROLL] /= fit.widening
+    std[SHIFT] /= fit.widening
     return Prior(excess, std)
 
 

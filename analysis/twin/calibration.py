@@ -2,16 +2,16 @@
 
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from functools import partial
 
 import numpy as np
 
 from beamtwin.analysis.results import Results
 from beamtwin.analysis.twin.backdrop import make_backdrop, with_backdrop, with_pictures
 from beamtwin.analysis.twin.calibration_plots import fit_sections
-from beamtwin.analysis.twin.estimates import estimates, warnings
+from beamtwin.analysis.twin.estimates import answers, estimates, warnings
 from beamtwin.analysis.twin.evidence import INPUTS, Evidence, draw_shots, shot_pool, training_part
 from beamtwin.analysis.twin.fitting import Twin, fit_twin
+from beamtwin.analysis.twin.held_out import HeldOut, held_out
 from beamtwin.analysis.twin.knowledge import NamedCodebook
 from beamtwin.analysis.twin.other_traffic import with_other_traffic
 from beamtwin.analysis.twin.power_level import with_measured_level
@@ -34,6 +34,7 @@ from beamtwin.sim.data.opening import Data
 from beamtwin.sim.link import Codebook
 
 DEFAULT_SHOTS = 100
+QUICK_PNG = {"compress_level": 2}
 
 
 @dataclass
@@ -41,6 +42,10 @@ class Calibration(Results):
     """The fitted parameters as rows, the warnings as notes, and the twin itself."""
 
     scenario: Scenario = field(default_factory=Scenario, repr=False)
+
+    def __str__(self) -> str:
+        """The answers come first, since no row of the table is the main one."""
+        return str(Results("\n".join([self.title, *self.answers]), self.rows, notes=self.notes))
 
 
 @checked
@@ -104,12 +109,14 @@ def calibrate(
         if files and drafts and pictures is not None:
             backdrop = make_backdrop(pictures, scenario)
             scenario = with_backdrop(scenario, backdrop, drafts.backdrop)
-            views_figure(scenario, backdrop, pictures).savefig(drafts.views, format="png", dpi=160)
+            views_figure(scenario, backdrop, pictures).savefig(
+                drafts.views, format="png", dpi=160, pil_kwargs=QUICK_PNG
+            )
             scenario = scenario.override({"look.backdrop": str(files.backdrop)})
-        results = _results(twin, scenario, parts.kind, notes)
+        results = _results(twin, scenario, held_out(twin) if files else None, parts.kind, notes)
         if files and drafts:
             drafts.write(scenario)
-            results.sections()[0].plots[0].figure.savefig(drafts.fit, format="png", dpi=130)
+            results.sections()[0].plots[0].figure.savefig(drafts.fit, format="png", dpi=130, pil_kwargs=QUICK_PNG)
             results.details["files"] = [str(file) for file, draft in zip(files, drafts, strict=True) if file != draft]
     return results
 
@@ -121,7 +128,7 @@ def _recorded_scenario(twin: Twin, station: int, pictures: Dataset | None) -> Sc
     read = [*evidence.describe(), *knowledge.read]
     if twin.camera is not None:
         scenario = with_other_traffic(scenario, evidence.frames)
-    if scenario.traffic.vehicles > 1:
+    if scenario.traffic.vehicles > 1 or (twin.camera is not None and twin.camera.horizon is not None):
         read.append(f"{evidence.frames.name}: the boxes of the other vehicles in those training frames")
     if pictures is not None:
         read.append(f"{pictures.name}: images, for the backdrop")
@@ -140,7 +147,8 @@ def _recorded_scenario(twin: Twin, station: int, pictures: Dataset | None) -> Sc
     return scenario.model_copy(update={"calibration": record})
 
 
-def _results(twin: Twin, scenario: Scenario, split: str, notes: list[str]) -> Calibration:
+def _results(twin: Twin, scenario: Scenario, held: HeldOut | None, split: str, notes: list[str]) -> Calibration:
+    """held: None unless the fit's picture is wanted at once, since it takes three more fits."""
     frames, shots, record = twin.evidence.frames, len(twin.evidence.shots), scenario.calibration
     assert record is not None
     details = {
@@ -160,6 +168,7 @@ def _results(twin: Twin, scenario: Scenario, split: str, notes: list[str]) -> Ca
         [estimate.model_dump() for estimate in record.estimates],
         details=details,
         notes=[*notes, f"Read: {'; '.join(record.read)}.", *record.warnings],
-        draw=partial(fit_sections, twin, scenario),
+        answers=answers(twin, record.estimates, held),
+        draw=lambda results: fit_sections(twin, scenario, held or held_out(twin), results),
         scenario=scenario,
     )

@@ -2,13 +2,15 @@
 
 import numpy as np
 from matplotlib.axes import Axes
+from scipy.ndimage import uniform_filter1d
+from scipy.special import stdtrit
 
 from beamtwin.analysis.report import COLOURS, Plot, Section, new_figure
 from beamtwin.analysis.results import Results
-from beamtwin.analysis.twin.angles import ANGLES_DEG
+from beamtwin.analysis.twin.angles import ANGLES_DEG, DEGREES_OF_FREEDOM
 from beamtwin.analysis.twin.fitting import Twin
 from beamtwin.analysis.twin.geometry import SensorFit
-from beamtwin.analysis.twin.held_out import FOLDS, HeldOut, held_out
+from beamtwin.analysis.twin.held_out import FOLDS, HeldOut
 from beamtwin.scenes.scenario import Scenario
 
 SHOWN_SHOTS = 300
@@ -16,10 +18,12 @@ SHOWN_BEAMS = 16
 FIT_COLOUR, UNLABELLED_COLOUR = COLOURS[1], COLOURS[7]
 
 
-def fit_sections(twin: Twin, scenario: Scenario, results: Results) -> list[Section]:
+def fit_sections(twin: Twin, scenario: Scenario, shots: HeldOut, results: Results) -> list[Section]:
     origin = f"{results.details['origin']} against simulated"
     figure, ((shapes, pairs), (errors, street)) = new_figure(results.title, origin, 2, 2, size=(10.0, 7.2))
-    sensor, shots = twin.lead, held_out(twin)
+    figure.set_layout_engine(None)  # an engine would draw the figure twice
+    figure.subplots_adjust(left=0.08, right=0.98, bottom=0.08, top=0.9, wspace=0.22, hspace=0.38)
+    sensor = twin.lead
     rows = np.searchsorted(sensor.frames, shots.frames)  # of the sensor's sightings
     angle_deg, real = sensor.true_angle_deg[rows], twin.evidence.frames.subset(shots.frames)
     shown = angle_deg.argsort()[:: len(rows) // SHOWN_SHOTS + 1]
@@ -35,7 +39,7 @@ def fit_sections(twin: Twin, scenario: Scenario, results: Results) -> list[Secti
         pairs.set(title="Held-out labels", xlabel="Twin's beam", ylabel="Measured beam")
     _draw_uncertainty(errors, sensor)
     if len(rows):
-        _draw_errors(errors, angle_deg, shots, real.beam)
+        _draw_errors(errors, angle_deg, shots)
     errors.legend(frameon=False)
     _draw_street(street, twin, scenario, rows[shown])
     caption = (
@@ -45,11 +49,11 @@ def fit_sections(twin: Twin, scenario: Scenario, results: Results) -> list[Secti
     return [Section(results.title, plots=[Plot(results.title, figure, caption)], tables=[results])]
 
 
-def _draw_errors(axes: Axes, angle_deg: np.ndarray, shots: HeldOut, beam: np.ndarray) -> None:
+def _draw_errors(axes: Axes, angle_deg: np.ndarray, shots: HeldOut) -> None:
     """Those beyond the axis are drawn at its ends."""
     reach = 0.97 * axes.get_ylim()[1]
     axes.plot(angle_deg, np.clip(shots.error_deg, -reach, reach), ".", label="held-out shots")
-    miss = np.abs(shots.beam - beam)
+    miss = shots.beams_off
     axes.set_title(
         f"Held-out error: {np.median(np.abs(shots.error_deg)):.2f} degrees (median)\n"
         f"Best beam right in {np.sum(miss == 0)} of {len(miss)}, within one in {np.sum(miss <= 1)}"
@@ -73,9 +77,11 @@ def _draw_powers(shapes: Axes, pairs: Axes, measured: np.ndarray, simulated: np.
 def _draw_uncertainty(axes: Axes, sensor: SensorFit) -> None:
     angle_deg = sensor.true_angle_deg
     rising = angle_deg.argsort()
-    band_deg = 2 * sensor.geometry.uncertainty_deg(sensor.sightings)[rising]
+    scatter_deg = stdtrit(DEGREES_OF_FREEDOM, 0.975) * sensor.geometry.scatter_deg(sensor.sightings)
+    band_deg = np.hypot(2 * sensor.geometry.uncertainty_deg(sensor.sightings), scatter_deg)[rising]
+    band_deg = uniform_filter1d(band_deg, len(band_deg) // 20 + 1)  # over the lanes, which differ in range
     axes.fill_between(
-        angle_deg[rising], -band_deg, band_deg, color=FIT_COLOUR, alpha=0.3, linewidth=0, label="the fit, 95%"
+        angle_deg[rising], -band_deg, band_deg, color=FIT_COLOUR, alpha=0.3, linewidth=0, label="expected, 95%"
     )
     reach = max(6.0, 1.2 * band_deg.max())
     axes.set(title="Error of the angle", xlabel="Twin's angle (degrees)", ylabel="Degrees", ylim=(-reach, reach))

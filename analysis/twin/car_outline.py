@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from beamtwin.common.boxes import to_corners
 from beamtwin.scenes.world import mount_axes
 
 CAR_LENGTH_M, CAR_WIDTH_M, CAR_HEIGHT_M = 4.6, 1.8, 1.5
@@ -27,6 +28,8 @@ OUTLINE = np.vstack([_LEFT_SIDE, np.multiply(_LEFT_SIDE, [1, -1, 1])])
 """(point, 3): forward, left and up, as shares of the car's size."""
 _IS_ROOF_END = OUTLINE[:, 0] == _ROOF_END[0]
 
+NARROWEST = 0.6
+"""Of a vehicle's box, over its height. People are narrower."""
 OUTWARDS = np.array([-1, -1, 1, 1])
 """The way out of a box through its left, top, right and bottom edge."""
 MISFIT_WAVES = 6
@@ -45,6 +48,17 @@ class Pose(NamedTuple):
     """Of its height in metres."""
     log_focal: Any
     """Of its focal length in image widths."""
+
+    @property
+    def horizon(self) -> float:
+        """How far the horizon lies above the image's centre, in image widths."""
+        return float(np.exp(self.log_focal) * np.tan(np.radians(self.tilt_deg)))
+
+    @property
+    def horizon_slopes(self) -> "Pose":
+        """The derivatives of `horizon`."""
+        by_tilt = np.radians(np.exp(self.log_focal) / np.cos(np.radians(self.tilt_deg)) ** 2)
+        return Pose(tilt_deg=by_tilt, roll_deg=0.0, log_height=0.0, log_focal=self.horizon)
 
 
 class Shape(NamedTuple):
@@ -140,3 +154,26 @@ class CarsInView:
         right_m, down_m, depth_m = np.tensordot(axes, np.stack([east_m, north_m, up_m]), axes=1)
         scale = np.exp(self.pose.log_focal) / np.maximum(depth_m, NEAREST_M)
         return right_m * scale, down_m * scale
+
+
+def to_edges(box: np.ndarray, aspect: float) -> np.ndarray:
+    """(..., 4): left, top, right and bottom, in image widths from the centre. aspect: the image's height over width."""
+    return (to_corners(box) - 0.5) * [1, aspect, 1, aspect]
+
+
+def edge_rays(edges: np.ndarray, axes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Unit vectors (..., 3) to the middles of each box's bottom and top.
+
+    edges: (..., 4), in focal lengths from the image's centre. axes: the camera's, as `mount_axes` gives them.
+    """
+    left, top, right, bottom = np.moveaxis(edges, -1, 0)
+    rays = np.stack([np.stack([(left + right) / 2, edge, np.ones_like(edge)], axis=-1) for edge in (bottom, top)])
+    to_bottom, to_top = rays @ axes / np.linalg.norm(rays, axis=-1, keepdims=True)
+    return to_bottom, to_top
+
+
+def roof_behind_wheel(heading_rad: np.ndarray) -> np.ndarray:
+    """(car,): how much further north the roof's far edge is than the nearest wheel, in heights of the car."""
+    north_m = OUTLINE[:, :2] * [CAR_LENGTH_M, CAR_WIDTH_M] @ np.stack([np.sin(heading_rad), np.cos(heading_rad)])
+    is_roof, is_wheel = OUTLINE[:, 2] >= _ROOF_END[2], OUTLINE[:, 2] == 0
+    return (north_m[is_roof].max(axis=0) - north_m[is_wheel].min(axis=0)) / CAR_HEIGHT_M

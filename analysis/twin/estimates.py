@@ -1,5 +1,6 @@
 """What a fit found, how surely, and what its data could not fix."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from math import hypot
 
@@ -8,6 +9,7 @@ import numpy as np
 from beamtwin.analysis.twin.bundle_adjustment import CameraFit
 from beamtwin.analysis.twin.fitting import Twin
 from beamtwin.analysis.twin.geometry import BIAS, Parameters
+from beamtwin.analysis.twin.held_out import HeldOut
 from beamtwin.analysis.twin.knowledge import AS_GIVEN
 from beamtwin.scenes.scenario import Scenario
 from beamtwin.scenes.settings.calibration import Estimate
@@ -17,7 +19,7 @@ LOOSE_STD = {"deg": 2.0, "m": 1.0, "s": 0.1}
 """By unit: a standard deviation above this draws a warning."""
 LOOSE_FOCAL_SHARE = 0.05
 POOR_FIT_DEG = 5.0
-OUTLINE_YAW_STD_DEG, OUTLINE_LOG_FOCAL_STD = 0.1, 0.005
+OUTLINE_YAW_STD_DEG, OUTLINE_LOG_FOCAL_STD, OUTLINE_AHEAD_STD_M = 0.1, 0.005, 0.05
 """Errors that more shots do not remove, since real cars are not the generic outline."""
 
 
@@ -59,7 +61,7 @@ def _camera_estimates(twin: Twin, fit: CameraFit, scenario: Scenario) -> list[Es
         _estimate("camera tilt", camera.tilt_deg, "deg", tilt_std),
         _estimate("camera roll", camera.roll_deg, "deg", fit.pose_std.roll_deg),
         _estimate("mast height", twin.height_m, "m", height_std),
-        _estimate("antenna ahead of the car's middle", ahead_m, "m", boxes.ahead_m.std),
+        _estimate("antenna ahead of the car's middle", ahead_m, "m", hypot(boxes.ahead_m.std, OUTLINE_AHEAD_STD_M)),
         _estimate("radio's delay after the camera", boxes.geometry.mean.delay_s, "s", boxes.geometry.std.delay_s),
     ]
     if twin.stands_apart:
@@ -116,6 +118,30 @@ def _gps_widening(twin: Twin) -> float:
 def _estimate(parameter: str, value: float, unit: str, std: float | None = None) -> Estimate:
     rounded_std = None if std is None or np.isnan(std) else float(f"{std:.3g}")
     return Estimate(parameter=parameter, value=float(f"{value:.5g}"), std=rounded_std, unit=unit)
+
+
+def answers(twin: Twin, found: Sequence[Estimate], held: HeldOut | None) -> list[str]:
+    """How well the twin foretells the beams, and where it has the station."""
+    said, by_name = [], {one.parameter: one for one in found}
+    if held is not None and len(held.frames):
+        said.append(
+            f"On shots that it was not fitted to, the twin picks the best beam in {np.sum(held.beams_off == 0)} of "
+            f"{len(held.frames)}, and one within a beam of it in {np.sum(held.beams_off <= 1)}. Its angle is off by a "
+            f"median of {np.median(np.abs(held.error_deg)):.2f} degrees."
+        )
+
+    def text(name: str, digits: int = 1) -> str:
+        one = by_name[name]
+        return f"{one.value:.{digits}f}" + ("" if one.std is None else f" +- {one.std:.{digits}f}")
+
+    if twin.camera is not None:
+        said.append(
+            f"The mast is {text('mast height', 2)} m high. The camera is tilted {text('camera tilt')} degrees down, "
+            f"and its view is {text('field of view')} degrees wide."
+        )
+    if "position" in twin.sensors:
+        said.append(f"The GPS is off by {text('GPS bias east')} m east and {text('GPS bias north')} m north.")
+    return said
 
 
 def warnings(twin: Twin, found: list[Estimate]) -> list[str]:

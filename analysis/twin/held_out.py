@@ -19,6 +19,8 @@ class HeldOut(NamedTuple):
     error_deg: np.ndarray
     """The angle that the shot's powers or label give, less the twin's."""
     beam: np.ndarray
+    beams_off: np.ndarray
+    """How far that beam is from the measured one."""
     power: np.ndarray
     """(shot, beam), at the shot's own floor and level. NaN for a shot without powers."""
 
@@ -34,7 +36,7 @@ def held_out(twin: Twin) -> HeldOut:
             continue
         hidden = np.isin(np.arange(len(real)), frames[fold])
         rest = real.replace(power=np.where(hidden[:, None], np.nan, real.power), beam=np.where(hidden, -1, real.beam))
-        fitted = fit_twin(replace(evidence, frames=rest), twin.knowledge, inputs=list(twin.sensors))
+        fitted = fit_twin(replace(evidence, frames=rest), twin.knowledge, inputs=[twin.lead_input])
         responses = fitted.responses
         angle_deg = fitted.lead.true_angle_deg[np.searchsorted(fitted.lead.frames, frames[fold])]
         angle = angle_index(angle_deg)
@@ -48,4 +50,4 @@ def held_out(twin: Twin) -> HeldOut:
         floor, level = regression.floor[rows, angle, None], regression.level[rows, angle, None]
         linear = np.maximum(floor, 0) * responses.floors + level * responses.table[angle]
         power[shots] = measured.max(axis=1, keepdims=True) * linear ** (1 / responses.exponent)
-    return HeldOut(frames, error_deg, beam, power)
+    return HeldOut(frames, error_deg, beam, np.abs(beam - real.beam[frames]), power)

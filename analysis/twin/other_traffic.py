@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from beamtwin.analysis.twin.car_outline import CAR_WIDTH_M
+from beamtwin.analysis.twin.car_outline import CAR_WIDTH_M, NARROWEST, edge_rays, to_edges
 from beamtwin.analysis.twin.tracks import Curve
 from beamtwin.common.boxes import overlap, to_corners
 from beamtwin.learning.readers import reader_of
@@ -21,8 +21,6 @@ from beamtwin.sim.generation import simulate
 SAMPLED_FRAMES = 200
 SAME_BOX = 0.95
 """Two boxes that overlap by more are one vehicle, which has not moved."""
-NARROWEST = 0.6
-"""Of a vehicle's box, over its height. People are narrower."""
 FEWEST_IN_VIEW = 0.05
 """With fewer other vehicles in a frame, on average, the twin's car drives alone."""
 TALL_M = 2.5
@@ -85,12 +83,9 @@ def _moving_others(data: Dataset, camera: PinholeCamera) -> _Seen:
 
 def _on_ground(box: np.ndarray, camera: PinholeCamera) -> tuple[np.ndarray, np.ndarray]:
     """Each box's (2,) place and its vehicle's height, in metres. NaN for a box above the horizon."""
-    rays = []
-    for side in (0.5, -0.5):  # the middles of the lower and the upper edge
-        on_plane = (box[:, :2] + side * box[:, 2:] * [0, 1] - 0.5) * camera.size_px / camera.focal_px
-        ray = np.column_stack([on_plane, np.ones(len(box))]) @ camera.axes
-        rays.append(ray / np.linalg.norm(ray[:, :2], axis=1, keepdims=True))
-    (to_bottom, to_top), camera_m = rays, camera.position_m
+    (width_px, height_px), camera_m = camera.size_px, camera.position_m
+    rays = edge_rays(to_edges(box, height_px / width_px) * width_px / camera.focal_px, camera.axes)
+    to_bottom, to_top = (ray / np.linalg.norm(ray[:, :2], axis=1, keepdims=True) for ray in rays)
     range_m = camera_m[2] / np.where(to_bottom[:, 2] < -0.01, -to_bottom[:, 2], np.nan) + CAR_WIDTH_M / 2
     return camera_m[:2] + range_m[:, None] * to_bottom[:, :2], camera_m[2] + range_m * to_top[:, 2]
 

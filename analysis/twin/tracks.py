@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.polynomial import Polynomial
 
 MIN_TRAVEL_M = 3.0
 """A track that moves less says nothing about its direction."""
@@ -16,6 +15,32 @@ CORNER_SHARE, CHORD_REACH_M = 0.08, 1.5
 MAX_LANES = 8
 LEAST_LANE_SHARE = 0.1
 """A lane needs this share of the points of the busiest one."""
+
+
+class Polynomial(NamedTuple):
+    """Of x, scaled so that its domain runs from -1 to 1. NumPy's own class is slow on so few points."""
+
+    domain: tuple[float, float]
+    coefficients: np.ndarray
+    """(power, ...), from the constant up."""
+
+    @classmethod
+    def fit(cls, x: np.ndarray, y: np.ndarray, degree: int) -> "Polynomial":
+        """By least squares. y: (point, ...)."""
+        blank = cls((x.min(), x.max()), np.zeros(degree + 1))
+        return blank._replace(coefficients=np.linalg.lstsq(blank._powers(x), y)[0])
+
+    def value(self, x: np.ndarray) -> np.ndarray:
+        """Beyond the domain, this and `slope` keep the values of its ends."""
+        return self._powers(x) @ self.coefficients
+
+    def slope(self, x: np.ndarray) -> np.ndarray:
+        (first, last), exponents = self.domain, np.arange(1, len(self.coefficients))
+        return 2 / (last - first) * (self._powers(x)[:, :-1] * exponents) @ self.coefficients[1:]
+
+    def _powers(self, x: np.ndarray) -> np.ndarray:
+        first, last = self.domain
+        return np.vander((2 * (x - first) / (last - first) - 1).clip(-1, 1), len(self.coefficients), increasing=True)
 
 
 @dataclass(frozen=True)
@@ -34,21 +59,22 @@ class Curve:
         axis = np.array([along, [-along[1], along[0]]])
         distance, left = axis @ points_m.T
         # Each further coefficient must be paid for by points and by length, or noise would bend the curve.
-        degree = int(np.clip(min(len(np.unique(distance)) // 6, np.ptp(distance) // 12), 1, 3))
+        degree = int(max(min(len(np.unique(distance)) // 6, np.ptp(distance) // 12, 3), 1))
         return cls(axis, Polynomial.fit(distance, left, degree))
 
     def heading_rad(self, points_m: np.ndarray) -> np.ndarray:
-        slope = self.offset.deriv()(np.clip(points_m @ self.axis[0], *self.offset.domain))
+        slope = self.offset.slope(points_m @ self.axis[0])
         return np.arctan2(self.axis[0, 1], self.axis[0, 0]) + np.arctan(slope)
 
     def left_m(self, points_m: np.ndarray) -> np.ndarray:
         """How far each point lies to the left of the curve."""
         distance, left = self.axis @ points_m.T
-        return left - self.offset(np.clip(distance, *self.offset.domain))
+        return left - self.offset.value(distance)
 
     def points_m(self, count: int = 12) -> np.ndarray:
         """(count, 2), from the first point that it was fitted to to the last."""
-        return np.column_stack(self.offset.linspace(count)) @ self.axis
+        distance = np.linspace(*self.offset.domain, count)
+        return np.column_stack([distance, self.offset.value(distance)]) @ self.axis
 
 
 def headings(points_m: np.ndarray, track_id: np.ndarray) -> np.ndarray:
@@ -123,8 +149,8 @@ def speeds_mps(points_m: np.ndarray, track_id: np.ndarray, time_s: np.ndarray) -
     for frames in _moving_tracks(points_m, track_id):
         time = time_s[frames]
         if (np.diff(time) > 0).all():
-            degree = int(np.clip(len(frames) // 8, 1, 5))
-            speed[frames] = np.hypot(*(Polynomial.fit(time, axis, degree).deriv()(time) for axis in points_m[frames].T))
+            degree = min(max(len(frames) // 8, 1), 5)
+            speed[frames] = np.hypot(*Polynomial.fit(time, points_m[frames], degree).slope(time).T)
     return np.nan_to_num(speed, nan=np.nanmedian(speed) if np.isfinite(speed).any() else 0.0)
 
 

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -66,6 +68,15 @@ def test_the_file_is_a_scenario_that_simulates_like_reality(fitted, reality):
     assert np.polyval(lines[0], [0.2, 0.8]) == pytest.approx(np.polyval(lines[1], [0.2, 0.8]), abs=1.5)
 
 
+def test_the_printout_and_the_report_open_with_the_held_out_score(fitted):
+    results = fitted[0]
+    title, score, station, *_ = str(results).splitlines()
+    assert (title, score) == (results.title, results.sections()[0].paragraphs[0])
+    assert 50 <= int(re.search(r"of 60, and one within a beam of it in (\d+)", score)[1]) <= 60
+    assert float(station.split()[3]) == pytest.approx(results.scenario.base_station.position_m[2], abs=0.01)
+    assert str(results).count(score) == 1
+
+
 def median_level_db(data):
     """Of the best beam, in the frames that show the whole car."""
     return 10 * np.log10(np.median(data.power[np.abs(data.box[:, 0] - 0.5) < 0.4].max(axis=1)))
@@ -75,7 +86,7 @@ def median_level_db(data):
 def test_the_twin_simulates_the_level_of_the_measured_powers(reality, seed):
     twin = calibrate(reality, seed=seed, codebook=reality.codebook).scenario
     # Few frames of many passes, so that the median does not hang on which lanes were driven.
-    made = simulate(twin, frames=400, seed=seed, images=False, overrides={"traffic.frame_rate_hz": 1}, workers=1)
+    made = simulate(twin, frames=600, seed=seed, images=False, overrides={"traffic.frame_rate_hz": 0.5}, workers=1)
     assert median_level_db(made) == pytest.approx(median_level_db(reality), abs=1)
 
 

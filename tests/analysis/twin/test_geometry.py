@@ -1,5 +1,7 @@
 """The fit under hidden boxes and a wrongly logged station, and whether its errors are honest."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 
@@ -11,9 +13,11 @@ from beamtwin.analysis.twin.evidence import Evidence
 from beamtwin.analysis.twin.fitting import fit_twin
 from beamtwin.analysis.twin.geometry import Normal
 from beamtwin.analysis.twin.held_out import held_out
+from beamtwin.analysis.twin.horizon import Traffic, find_horizon
 from beamtwin.analysis.twin.knowledge import Knowledge
 from beamtwin.analysis.twin.nested_least_squares import Prior, Rows, solve_nested
 from beamtwin.common.boxes import from_corners, to_corners
+from beamtwin.scenes.world import mount_axes
 
 NO_SHOTS = np.empty(0, int)
 
@@ -21,10 +25,35 @@ NO_SHOTS = np.empty(0, int)
 def test_buses_in_front_do_not_mislead_the_mast_or_the_tilt(found):
     quick = {"radio.max_depth": 1, "radio.diffraction": False, "traffic.frame_rate_hz": 4}
     data = beamtwin.simulate("blockage", frames=500, images=False, overrides=quick, workers=1)
-    rows = found(calibrate(data, shots=20, codebook=data.codebook))
-    for name, truth, most_std in (("mast height", 3.5, 0.35), ("camera tilt", 4.0, 1.0)):
-        assert abs(rows[name]["value"] - truth) < 2 * rows[name]["std"] < 2 * most_std
+    rows = found(calibrate(data))
+    for name, truth, most in (("mast height", 3.5, 0.3), ("camera tilt", 4.0, 1.0)):
+        assert abs(rows[name]["value"] - truth) < min(most, 2 * rows[name]["std"])
+        assert rows[name]["std"] < 0.7 * most
     assert "camera east of the array" not in rows
+
+
+def passing_cuboids(pose, lanes_m, heights_m):
+    """One vehicle a pass, driving east, and a post. The boxes are those of the eight corners."""
+    axes, boxes = mount_axes(90.0, pose.tilt_deg, pose.roll_deg), []
+    for north_m, height_m in zip(lanes_m, heights_m, strict=True):
+        for east_m in np.linspace(-4, 4, 6):
+            corners_m = np.array(list(product((-2.2, 2.2), (-0.7, 0.7), (0, height_m))))
+            right, down, depth = axes @ (corners_m + np.array([east_m, north_m, -np.exp(pose.log_height)])).T
+            image = 0.5 + np.exp(pose.log_focal) * np.array([right, down * 16 / 9]) / depth
+            boxes.append([from_corners(np.append(image.min(axis=1), image.max(axis=1))), [0.05, 0.2, 0.01, 0.1]])
+    return Traffic(np.array(boxes), np.arange(len(boxes)) // 6, np.arange(len(boxes)) / 5)
+
+
+def test_traffic_in_several_lanes_shows_the_horizon_and_in_one_lane_does_not(reality):
+    evidence = Evidence.read(reality, np.arange(len(reality)), NO_SHOTS, "powers")
+    camera, rng = locate_cars(evidence, Normal(np.log(0.74), 1e-4)), np.random.default_rng(0)
+    truth = camera.pose._replace(tilt_deg=camera.pose.tilt_deg - 2, log_height=np.log(3.5))
+    heights_m = rng.choice([1.45, 1.75, 3.1], 90) * rng.normal(1, 0.02, 90)
+    degree = truth.horizon_slopes.tilt_deg
+    found = find_horizon(passing_cuboids(truth, rng.choice([12, 16, 20, 24], 90), heights_m), camera)
+    assert abs(found.mean - truth.horizon) < found.std < 0.6 * degree
+    assert find_horizon(passing_cuboids(truth, np.full(90, 16), heights_m), camera).std > 2 * degree
+    assert find_horizon(passing_cuboids(truth, [12, 24], heights_m[:2]), camera) is None
 
 
 def test_a_car_whose_end_is_hidden_stays_where_it_was(reality):
