@@ -67,7 +67,7 @@ def _above_foot(wedge: Record, facet: Record) -> tuple[bool, Vector]:
 
 
 @precise.inner
-def _add_with_reflection(
+def add_with_reflection(
     scene: Scene, edge: int, reflector: int, reflects_first: bool, ue: Vector, candidates: np.ndarray, count: int
 ) -> int:
     """Append the candidate by a wedge and a reflector, if there is one. Returns the new count."""
@@ -148,7 +148,7 @@ def find_reflection_then_diffraction(
         for frustum in frusta:
             hits = cull_wedges(table, size, frustum, passed)
             for edge in passed[:hits]:
-                count = _add_with_reflection(scene, edge, frustum.reflector, True, ue, candidates, count)
+                count = add_with_reflection(scene, edge, frustum.reflector, True, ue, candidates, count)
     return count
 
 
@@ -168,5 +168,5 @@ def find_diffraction_then_reflection(
         aim_through_facet(frustum, scene.facets[reflector], ue)
         hits = cull_wedges(bs_wedges.table, bs_wedges.size, frustum, passed)
         for edge in passed[:hits]:
-            count = _add_with_reflection(scene, edge, reflector, False, ue, candidates, count)
+            count = add_with_reflection(scene, edge, reflector, False, ue, candidates, count)
     return count

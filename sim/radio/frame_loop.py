@@ -28,12 +28,11 @@ from beamtwin.sim.radio.fields import theta_hat
 from beamtwin.sim.radio.precomputed import Precomputed
 from beamtwin.sim.radio.records import BS, NONE, Geometry, Record, Scene
 from beamtwin.sim.radio.selection import CandidateBuffers, Physics, accept_candidates
-from beamtwin.sim.radio.specular import find_specular, grow_body_frusta
+from beamtwin.sim.radio.shortlists import Shortlists, shortlisted_tree
+from beamtwin.sim.radio.specular import BodyFrusta, find_specular, grow_body_frusta
 from beamtwin.sim.radio.ue_visibility import SearchBuffers, list_ue_reflectors
 from beamtwin.sim.radio.visibility import VisibilityBuffers
 
-CITY_FACETS = 3000
-"""In a larger site, diffraction pays for working out in every frame which facets the UE can see."""
 NO_INTERACTION, REFLECTION, DIFFRACTION = (
     int(Interaction.NONE),
     int(Interaction.REFLECTION),
@@ -65,6 +64,8 @@ class FrameBuffers(NamedTuple):
     bs_wedge_table: ElementTable
     search: SearchBuffers
     selection: CandidateBuffers
+    shortlists: Shortlists
+    """Of the links from `first` on, in a large site."""
 
 
 @precise.entry
@@ -84,26 +85,32 @@ def trace_links(
     site: a private copy, whose scene and tree have spare capacity for a frame's bodies and their frusta.
     It is one function because every further level of calls adds seconds to compilation.
     """
-    visibility, bs_wedge_table, search, selection = buffers
+    visibility, bs_wedge_table, search, selection, shortlists = buffers
     tree, wedge_index, candidates = site.tree, site.wedge_index, selection.candidates
     with_edges = physics.diffraction and physics.max_depth >= 1
     with_edge_and_more = physics.diffraction and physics.max_depth >= 2  # a reflection or a second edge too
-    link, rows = first, 0
+    is_shortlisted = len(shortlists.links) > 0
+    link, rows, body_frusta, site_reflectors = first, 0, BodyFrusta(0, 0, 0), shortlists.reflectors
     while link < stop:
         # From the BS's end, once for all of a frame's users: pose the bodies, and list what the BS lights on them.
-        frame = links.frame[link]
+        frame, frame_first = links.frame[link], link
         scene = place_bodies(site.scene, hulls, motion, frame)
-        body_frusta = grow_body_frusta(scene, tree, physics.max_depth, visibility, search.passed)
         size = fill_wedge_table(scene, wedge_index.seen_by_bs, BS, bs_wedge_table) if with_edges else 0
         bs_wedges = BsWedges(bs_wedge_table, size)
         bodies_reflect = physics.max_depth >= 1 and len(scene.solids) > scene.site_solids
 
         while link < stop and links.frame[link] == frame:
+            if is_shortlisted:  # each link has a tree of its own
+                shortlist = shortlists.links[link - first]
+                site_reflectors = shortlists.reflectors[shortlist.first_reflector : shortlist.stop_reflector]
+                tree = shortlisted_tree(shortlists, link - first, tree)
+            if is_shortlisted or link == frame_first:
+                body_frusta = grow_body_frusta(scene, tree, physics.max_depth, visibility, search.passed)
+
             # From the UE's end: the facets that a path may end with. Reflections off the site alone need no such list.
             ue, facing = point_at(links.ue_position, link), 0
             if bodies_reflect or with_edge_and_more:
-                drop_hidden = with_edge_and_more and scene.site_facets > CITY_FACETS
-                facing = list_ue_reflectors(scene, ue, drop_hidden, visibility, search)
+                facing = list_ue_reflectors(scene, ue, is_shortlisted, site_reflectors, search.reflectors)
             ue_reflectors = search.reflectors[:facing]
 
             # candidates[:accepted] are paths, and candidates[accepted:found] wait to be tested. The specular ones come

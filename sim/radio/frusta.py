@@ -57,6 +57,17 @@ def side_normals(frustum: Record) -> tuple[Vector, Vector, Vector, Vector]:
     )
 
 
+@precise.inner
+def side_plane(facet: Record, vertex: Record, apex: Vector, margin: float) -> Vector:
+    """The inward normal, not of unit length, of the plane through a point and the side that starts at a vertex.
+
+    margin: the side is moved this many metres out of its facet.
+    """
+    apex_height = height(facet, apex)
+    offset = dot(vertex.inward, minus(vertex.point, apex)) - margin
+    return plus_scaled(scaled(vertex.inward, abs(apex_height)), facet.normal, np.copysign(1.0, apex_height) * offset)
+
+
 @precise.inlined
 def box_meets_frustum(box: Record, frustum: Record) -> bool:
     """False only if a box lies outside a frustum."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from beamtwin.scenes.materials import resolve
 from beamtwin.scenes.settings.materials import MaterialSettings
 from beamtwin.scenes.world import RadioMesh
 from beamtwin.sim.radio.facets import find_facets
+from beamtwin.sim.radio.ground import NO_GROUND, Ground, find_ground
 from beamtwin.sim.radio.records import FACET, SOLID, TOUCH_M, VERTEX, WEDGE, Geometry
 from beamtwin.sim.radio.topology import dots, find_sides, find_solids, group_argmax, group_max, weld
 from beamtwin.sim.radio.wedges import find_wedges
@@ -19,6 +21,14 @@ SLENDER_M = 1.0
 """A solid that is thinner than this in two directions, such as a pole, hides too little to cull by."""
 
 NO_GEOMETRY = Geometry(np.zeros(0, FACET), np.zeros(0, VERTEX), np.zeros(0, WEDGE), np.zeros(0, SOLID))
+
+
+class Topology(NamedTuple):
+    """How a mesh's records join up."""
+
+    facet_wedge_pairs: np.ndarray
+    """(pair, 2): the indices of each facet and wedge that touch."""
+    ground: Ground
 
 
 def check_range(points_m: np.ndarray, what: str) -> None:
@@ -32,8 +42,8 @@ def check_range(points_m: np.ndarray, what: str) -> None:
 
 def mesh_geometry(
     mesh: RadioMesh, station_m: np.ndarray | None, carrier_hz: float, materials: tuple[MaterialSettings, ...]
-) -> tuple[Geometry, np.ndarray]:
-    """The records of a site, measured from its BS, or of a hull (no BS); and the pairs (facet, wedge) that touch."""
+) -> tuple[Geometry, Topology]:
+    """The records of a site, measured from its BS, or of a hull (no BS)."""
     is_site = station_m is not None
     corners = np.asarray(mesh.vertices, float).reshape(-1, 3)[np.asarray(mesh.faces, int).reshape(-1, 3)]
     if is_site:
@@ -41,7 +51,7 @@ def mesh_geometry(
     check_range(corners, "The scene's vertices")
     triangles = weld(corners, np.asarray(mesh.material, int)) if len(corners) else None
     if triangles is None or not len(triangles.faces):
-        return NO_GEOMETRY, np.zeros((0, 2), int)
+        return NO_GEOMETRY, Topology(np.zeros((0, 2), int), NO_GROUND)
 
     sides = find_sides(triangles)
     solid_of, outward_sign = find_solids(triangles, sides)
@@ -70,7 +80,8 @@ def mesh_geometry(
         solids = _solid_records(low, high, solid_of[largest], wedges)
     else:  # a hull moves as one solid
         solids = _solid_records(low.min(axis=0)[None], high.max(axis=0)[None], np.zeros(len(facets), int), wedges)
-    return Geometry(facets, vertices, wedges, solids), facet_wedge_pairs
+    ground = find_ground(triangles, sides, facet_of) if is_site else NO_GROUND
+    return Geometry(facets, vertices, wedges, solids), Topology(facet_wedge_pairs, ground)
 
 
 def _solid_records(low: np.ndarray, high: np.ndarray, solid_of_facet: np.ndarray, wedges: np.ndarray) -> np.ndarray:

@@ -25,7 +25,7 @@ from beamtwin.sim.radio.algebra import (
     unit,
 )
 from beamtwin.sim.radio.buffers import BufferFull
-from beamtwin.sim.radio.frusta import clip_polygon, clip_to_frustum, fit_window
+from beamtwin.sim.radio.frusta import clip_polygon, clip_to_frustum, fit_window, side_plane
 from beamtwin.sim.radio.records import TOUCH_M, VECTOR, Record, record
 from beamtwin.sim.radio.reflectors import height
 
@@ -210,10 +210,8 @@ def _occlude(
     # later facets straddle.
     for upright in (True, False):
         for side in range(facet.first_vertex, facet.stop_vertex):
-            inward = vertices[side].inward
-            if (abs(inward[2]) < UPRIGHT_SIN) == upright:
-                offset = dot(inward, minus(vertices[side].point, apex)) - facet.slack
-                plane = plus_scaled(scaled(inward, distance), normal, -offset)
+            if (abs(vertices[side].inward[2]) < UPRIGHT_SIN) == upright:
+                plane = side_plane(facet, vertices[side], apex, facet.slack)
                 leaf, count = _cut_leaf(cells, points, leaf, count, piece, plane, facet.slack)
 
     # It may also end where the facet passes behind the leaf's occluder, or behind the frustum's start.

@@ -5,16 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import coo_array
 
-from beamtwin.sim.radio import buffers
-from beamtwin.sim.radio.buffers import BufferFull, extended, too_many_reflections
-from beamtwin.sim.radio.culling import FRUSTUM_BLOCK, new_blocks, pack_frusta
-from beamtwin.sim.radio.frusta import ROOT_FRUSTA, root_frusta
+from beamtwin.sim.radio.geometry import Topology
+from beamtwin.sim.radio.ground import Ground
 from beamtwin.sim.radio.hierarchy import build_hierarchy
-from beamtwin.sim.radio.records import NONE, Geometry, ImageTree, Scene, WedgeIndex
-from beamtwin.sim.radio.visibility import new_visibility_buffers, reflect_off_site
+from beamtwin.sim.radio.image_tree import grow_image_tree
+from beamtwin.sim.radio.records import Geometry, ImageTree, Scene, WedgeIndex
 
-FRUSTA_AT_A_TIME = 512
-"""Frusta are reflected in batches, so that little is done twice when a buffer fills."""
+LARGE_SITE_FACETS = 3000
+"""In a site with more, it pays to draw up `shortlists` for each link."""
 
 
 class Precomputed(NamedTuple):
@@ -23,52 +21,43 @@ class Precomputed(NamedTuple):
     wedge_index: WedgeIndex
 
 
-def precompute(site: Geometry, facet_wedge_pairs: np.ndarray, max_depth: int) -> Precomputed:
-    """The site's hierarchy, the BS's frusta through it, and the wedges that the BS lights.
+class LargeSite(NamedTuple):
+    """What `shortlists` needs besides."""
 
-    facet_wedge_pairs: (pair, 2), the indices of each facet and wedge that touch.
-    """
+    ground: Ground
+    lit_by: np.ndarray
+    """The frusta of one reflection that may light wedge w are lit_by[wedge_starts[w] : wedge_starts[w + 1]]."""
+    lit_from: np.ndarray
+    """(place, 3): the apex of each of those."""
+    wedge_starts: np.ndarray
+
+
+def precompute(site: Geometry, topology: Topology, max_depth: int) -> tuple[Precomputed, LargeSite | None]:
+    """The site's hierarchy, the BS's frusta through it, and the wedges that the BS lights."""
     facets, vertices, wedges, solids = site
     scene = Scene(*site, build_hierarchy(site), len(facets), len(vertices), len(wedges), len(solids))
-    tree = _grow_image_tree(scene, max_depth)
+    is_large = len(facets) > LARGE_SITE_FACETS
+    tree = grow_image_tree(scene, max_depth, is_large)
 
     # A wedge can be lit only where one of its faces is, and each lit face has made a frustum of one reflection.
-    parent = tree.frusta["parent"]
-    reflected_once = (parent != NONE) & (parent < ROOT_FRUSTA)
-    lit_facets = tree.frusta["reflector"][reflected_once]
-    touching = coo_array((np.ones(len(facet_wedge_pairs)), facet_wedge_pairs.T), (len(facets), len(wedges))).tocsr()
+    pairs = topology.facet_wedge_pairs
+    touching = coo_array((np.ones(len(pairs)), pairs.T), (len(facets), len(wedges))).tocsr()
     wedge_index = WedgeIndex(
-        seen_by_bs=np.unique(touching[lit_facets].indices).astype(np.int64),
+        seen_by_bs=np.unique(touching[_level(tree, 1)["reflector"]].indices).astype(np.int64),
         by_facet=touching.indices.astype(np.int64),
         facet_starts=touching.indptr.astype(np.int64),
     )
-    return Precomputed(scene, tree, wedge_index)
+    precomputed = Precomputed(scene, tree, wedge_index)
+    if not is_large:
+        return precomputed, None
+    second = _level(tree, 2)
+    lit = coo_array((np.ones(len(second)), (second["reflector"], second["parent"])), (len(facets), len(tree.frusta)))
+    by_wedge = (touching.T @ lit).tocsr()
+    lit_by, wedge_starts = by_wedge.indices.astype(np.int64), by_wedge.indptr.astype(np.int64)
+    return precomputed, LargeSite(topology.ground, lit_by, tree.frusta["apex"][lit_by], wedge_starts)
 
 
-def _grow_image_tree(scene: Scene, max_depth: int) -> ImageTree:
-    """Reflect the root frusta off what they light, then those reflections, and so on."""
-    capacity = buffers.FIRST_CAPACITY
-    visibility = new_visibility_buffers(scene, capacity)
-    frusta, count = extended(root_frusta(), capacity), ROOT_FRUSTA
-    level_starts = [0, ROOT_FRUSTA]
-    for _ in range(max_depth):
-        first, level_stop = level_starts[-2:]
-        while first < level_stop:
-            stop = min(first + FRUSTA_AT_A_TIME, level_stop)
-            try:
-                count = reflect_off_site(scene, frusta, first, stop, count, visibility)
-                first = stop
-            except BufferFull:
-                # Either `frusta` or a buffer of `visibility` is full. A frustum in use has a direction, not zeros.
-                frusta_are_full = frusta["ahead"][-1].any()
-                if frusta_are_full and len(frusta) < buffers.MAX_FRUSTA:
-                    frusta = extended(frusta, min(buffers.GROWTH * len(frusta), buffers.MAX_FRUSTA) - len(frusta))
-                elif not frusta_are_full and capacity < buffers.MAX_CAPACITY:
-                    capacity *= buffers.GROWTH
-                    visibility = new_visibility_buffers(scene, capacity)
-                else:
-                    raise too_many_reflections(max_depth) from None
-        level_starts.append(count)
-    frusta, blocks = extended(frusta[:count], 0), new_blocks(count, FRUSTUM_BLOCK)
-    pack_frusta(frusta, blocks)
-    return ImageTree(frusta, np.array(level_starts), blocks)
+def _level(tree: ImageTree, depth: int) -> np.ndarray:
+    """The frusta of so many reflections. There are none past the tree's own depth."""
+    first, stop = tree.level_starts.take([depth, depth + 1], mode="clip")
+    return tree.frusta[first:stop]

@@ -61,8 +61,8 @@ class Tracer:
         if self.station_m.shape != (3,) or not np.isfinite(self.station_m).all():
             raise InputError(f"The base station's position must be three finite numbers, not {station_m!r}.")
         self.radio, self.materials = radio, tuple(materials)
-        site, facet_wedge_pairs = mesh_geometry(mesh, self.station_m, radio.carrier_hz, self.materials)
-        self._precomputed = precompute(site, facet_wedge_pairs, radio.max_depth)
+        site, topology = mesh_geometry(mesh, self.station_m, radio.carrier_hz, self.materials)
+        self._precomputed, self._large_site = precompute(site, topology, radio.max_depth)
         self._physics = Physics(
             wavenumber=2 * math.pi * radio.carrier_hz / speed_of_light,
             max_depth=radio.max_depth,
@@ -160,7 +160,7 @@ class Tracer:
         try:
             workspace = self._idle_workspaces.pop()
         except IndexError:
-            workspace = Workspace(self._precomputed, self._physics)
+            workspace = Workspace(self._precomputed, self._large_site, self._physics)
         parts = workspace.trace(hulls, motion, links, chunk)
         self._idle_workspaces.append(workspace)
         return parts

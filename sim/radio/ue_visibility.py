@@ -6,12 +6,9 @@ import numpy as np
 
 from beamtwin.common.jit import precise
 from beamtwin.common.vectors import Vector
-from beamtwin.sim.radio.algebra import assign
 from beamtwin.sim.radio.culling import ElementTable, new_element_table
-from beamtwin.sim.radio.frusta import root_frusta
 from beamtwin.sim.radio.records import FRUSTUM, Scene, WedgeIndex
 from beamtwin.sim.radio.reflectors import is_facing
-from beamtwin.sim.radio.visibility import VisibilityBuffers, find_lit_facets
 
 
 class SearchBuffers(NamedTuple):
@@ -20,9 +17,7 @@ class SearchBuffers(NamedTuple):
     reflectors: np.ndarray
     """The result of `list_ue_reflectors`."""
     marked: np.ndarray
-    """A flag for each facet or wedge, all False between uses."""
-    ue_frusta: np.ndarray
-    """Root frusta, to be moved to the UE."""
+    """A flag for each wedge, all False between uses."""
     reflected_frustum: np.ndarray
     """(1,): the frustum from the UE off one reflector."""
     table: ElementTable
@@ -36,7 +31,6 @@ def new_search_buffers(scene: Scene, site_frusta: int) -> SearchBuffers:
     return SearchBuffers(
         reflectors=np.zeros(elements, np.int64),
         marked=np.zeros(elements, bool),
-        ue_frusta=root_frusta(),
         reflected_frustum=np.zeros(1, FRUSTUM),
         table=new_element_table(elements),
         passed=np.zeros(max(elements, site_frusta), np.int64),
@@ -45,25 +39,23 @@ def new_search_buffers(scene: Scene, site_frusta: int) -> SearchBuffers:
 
 @precise.inner
 def list_ue_reflectors(
-    scene: Scene, ue: Vector, drop_hidden: bool, visibility: VisibilityBuffers, search: SearchBuffers
+    scene: Scene, ue: Vector, is_shortlisted: bool, shortlist: np.ndarray, reflectors: np.ndarray
 ) -> int:
-    """List in `search.reflectors` the facets that face the UE, the bodies' first. Returns their number.
+    """List in `reflectors` the facets that face the UE, the bodies' first. Returns their number.
 
-    drop_hidden: leave out the site's facets that the site hides. That is slow, but spares much more in a city.
+    shortlist: those of the site, if it has shortlists.
     """
-    reflectors, count = search.reflectors, 0
+    count = 0
     for facet in range(scene.site_facets, len(scene.facets)):
         reflectors[count] = facet
         count += is_facing(scene.facets[facet], ue)  # keeps the entry or not, with no branch to mispredict
-    if drop_hidden:
-        for frustum in search.ue_frusta:
-            assign(frustum.apex, ue)
-            for place in range(find_lit_facets(scene, frustum, visibility)):
-                search.marked[visibility.lit[place].facet] = True
+    if is_shortlisted:
+        for place in range(len(shortlist)):
+            reflectors[count + place] = shortlist[place]
+        return count + len(shortlist)
     for facet in range(scene.site_facets):
         reflectors[count] = facet
-        count += search.marked[facet] if drop_hidden else is_facing(scene.facets[facet], ue)
-        search.marked[facet] = False
+        count += is_facing(scene.facets[facet], ue)
     return count
 
 

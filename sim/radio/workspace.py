@@ -8,9 +8,10 @@ from beamtwin.sim.radio.bodies import Motion
 from beamtwin.sim.radio.buffers import BufferFull, extended, too_many_reflections
 from beamtwin.sim.radio.culling import new_element_table
 from beamtwin.sim.radio.frame_loop import FrameBuffers, Links, PathArrays, trace_links
-from beamtwin.sim.radio.precomputed import Precomputed
-from beamtwin.sim.radio.records import Geometry
+from beamtwin.sim.radio.precomputed import LargeSite, Precomputed
+from beamtwin.sim.radio.records import FRUSTUM, Geometry
 from beamtwin.sim.radio.selection import Physics, new_candidate_buffers
+from beamtwin.sim.radio.shortlists import MOST_LINKS, draw_up_shortlists, new_shortlist_buffers, new_shortlists
 from beamtwin.sim.radio.ue_visibility import new_search_buffers
 from beamtwin.sim.radio.visibility import new_visibility_buffers
 
@@ -18,8 +19,8 @@ from beamtwin.sim.radio.visibility import new_visibility_buffers
 class Workspace:
     """A private copy of the precomputed site, with spare capacity for a frame's bodies, frusta and candidates."""
 
-    def __init__(self, precomputed: Precomputed, physics: Physics) -> None:
-        self._precomputed, self._physics = precomputed, physics
+    def __init__(self, precomputed: Precomputed, large_site: LargeSite | None, physics: Physics) -> None:
+        self._precomputed, self._large_site, self._physics = precomputed, large_site, physics
         self._capacity = buffers.FIRST_CAPACITY
         # The bodies' facets, vertices, wedges and solids that fit. Below zero, so that the first call allocates.
         self._body_capacity = np.full(len(Geometry._fields), -1)
@@ -38,7 +39,8 @@ class Workspace:
             out = Paths.empty(stop - first, 2 * self._capacity, self._physics.max_depth)
             arrays = PathArrays(**vars(out))
             try:
-                done = trace_links(self._site, self._physics, hulls, motion, links, first, stop, self._buffers, arrays)
+                ready = self._shortlist(hulls, motion, links, first, stop)
+                done = trace_links(self._site, self._physics, hulls, motion, links, first, ready, self._buffers, arrays)
             except BufferFull:
                 if self._capacity >= buffers.MAX_CAPACITY:
                     raise too_many_reflections(self._physics.max_depth) from None
@@ -50,6 +52,22 @@ class Workspace:
             first += done
         return parts
 
+    def _shortlist(self, hulls: Geometry, motion: Motion, links: Links, first: int, stop: int) -> int:
+        """In a large site, draw up the shortlists of some of the links first:stop. Returns where those stop."""
+        if self._large_site is None:
+            return stop
+        return first + draw_up_shortlists(
+            self._precomputed,
+            self._large_site,
+            self._physics.diffraction and self._physics.max_depth >= 2,
+            hulls,
+            motion,
+            links.frame[first:stop],
+            links.ue_position[first:stop],
+            self._shortlist_buffers,
+            self._buffers.shortlists,
+        )
+
     def _allocate(self) -> None:
         site, tree, wedge_index = self._precomputed
         facets, vertices, body_wedges, solids = self._body_capacity
@@ -59,12 +77,19 @@ class Workspace:
             wedges=extended(site.wedges, body_wedges),
             solids=extended(site.solids, solids),
         )
-        self._site = Precomputed(scene, tree._replace(frusta=extended(tree.frusta, 2 * self._capacity)), wedge_index)
+        if self._large_site is None:
+            tree, shortlists = tree._replace(frusta=extended(tree.frusta, 2 * self._capacity)), new_shortlists(0, 0, 0)
+        else:  # the private tree holds one link's shortlist at a time
+            tree = tree._replace(frusta=np.zeros(4 * self._capacity, FRUSTUM), level_starts=tree.level_starts.copy())
+            shortlists = new_shortlists(MOST_LINKS, 2 * site.site_facets, 4 * self._capacity)
+            self._shortlist_buffers = new_shortlist_buffers(self._precomputed)
+        self._site = Precomputed(scene, tree, wedge_index)
         self._buffers = FrameBuffers(
             new_visibility_buffers(scene, self._capacity),
             new_element_table(len(scene.wedges)),
             new_search_buffers(scene, len(tree.frusta)),
             new_candidate_buffers(self._capacity),
+            shortlists,
         )
 
 
