@@ -171,6 +171,17 @@ def test_the_report_says_when_a_measured_site_has_only_simulated_priors(priors):
         assert ("Every prior is simulated" in " ".join(cold(site(3, 2), given, "exhaustive", 3).notes)) is is_said
 
 
+def test_the_filters_find_the_peak_though_simulated_priors_lack_the_noise_floor(priors):
+    columns = {name: priors[0].column(name) for name in ("pass_id", "time", "box", "position")}
+    above_floor = np.maximum(priors[0].power / np.median(priors[0].power) - 1.05, 0)
+    ideal = Dataset.from_arrays(power=above_floor + 1e-3 / (1 + np.arange(BEAMS) % 3) ** 4, **columns)
+    data = site(3)
+    weak = data.replace(power=data.power + 0.5)
+    for row in cold(weak, [ideal], "filter,filter-blind", 3).rows:
+        assert row["power_loss_db"] < 0.3
+        assert row["probes_used"] <= 3
+
+
 def test_several_stations_are_tracked_without_handover():
     data, other = (beamtwin.simulate("corridor", frames=40, seed=seed, images=False, workers=1) for seed in (1, 2))
     (row,) = cold(data, other, "filter", 4).rows

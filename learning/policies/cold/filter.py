@@ -13,6 +13,7 @@ from beamtwin.learning.policies.belief.belief import Belief
 from beamtwin.learning.policies.belief.kernels.tracks import Sensing
 from beamtwin.learning.policies.belief.readings import DEEPEST_SHARE
 from beamtwin.learning.policies.belief.sensors import Sighting
+from beamtwin.learning.policies.cold.plain_lobes import are_foreign, plain_lobes
 from beamtwin.learning.policies.cold.powers import Powers
 from beamtwin.learning.policies.cold.priors import Priors
 from beamtwin.learning.policies.cold.sensor_map import SensorMap
@@ -21,6 +22,8 @@ from beamtwin.learning.policies.loop import Training
 
 FIRST_PROBES = 16
 """Evenly spaced, in the first frame on site. They give the receiver's gain."""
+SCAN_ALLOWANCE = 24
+"""Where the priors are foreign, it repeats those probes now and then, if it may still make this many."""
 LOAN_SWEEPS, LOAN_FRAMES = 0.6, 300
 """It borrows this share of a sweep at first, when a wrong belief would teach it most, and repays over these frames."""
 LASTING, MEMORY_S, STRAY = 0.8, 1.5, 0.1
@@ -53,19 +56,21 @@ class ColdFilter(Filter):
     def fit(self, training: Training) -> None:
         if training not in _PRIORS:
             _PRIORS[training] = Priors.learn(training.recording)
-        self.priors = _PRIORS[training]
-        self._arrive()
+        self._given = _PRIORS[training]
+        # Measured priors are never doubted, since the first frame may just be weak, and so nearly flat.
+        self._may_be_foreign = all(prior.origin == "simulated" for _, prior in training.data.members())
+        self._arrive(self._given)
 
     def tune(self, training: Training, probes: float) -> None:
-        self._arrive()
+        self._arrive(self._given)
 
     def reset(self) -> None:
         super().reset()
         for sensor in self.sensors:
             sensor.begin_pass()
 
-    def _arrive(self) -> None:
-        site, peaks = self.priors.site, self.priors.peaks
+    def _arrive(self, priors: Priors) -> None:
+        self.priors, site, peaks = priors, priors.site, priors.peaks
         sensing = Sensing(LASTING, MEMORY_S, np.full(len(peaks.levels_db), STRAY), 1 / len(site.order))
         self.belief, self._price = Belief(site, sensing), None
         self.sensors = [SensorMap(field, peaks) for field in self.fields]
@@ -73,6 +78,7 @@ class ColdFilter(Filter):
         self._peaks: deque[tuple[np.ndarray, float, float]] = deque(maxlen=MOTION_FRAMES[1])
         self._num_frames = 0
         self._sensors_due, self._site_due = Schedule(4, 0.125, 100), Schedule(10, 0.3, 1000)
+        self._scan_due = Schedule(6, 0.4, 150)
 
     def _sighting(self, frame: Frame) -> Sighting | None:
         """The sensors' mean by their precisions. It is no surer than the best, since they learn from one belief."""
@@ -90,6 +96,8 @@ class ColdFilter(Filter):
         if self.powers is None:
             self._find_gain(frame)
         else:
+            if self.priors is not self._given:
+                self._scan_if_due(frame)
             super()._probe(frame)
         if self.powers is not None:
             self._learn(self.powers, -1 if self._is_first else frame.elapsed_s)
@@ -97,15 +105,26 @@ class ColdFilter(Filter):
 
     def _find_gain(self, frame: Frame) -> None:
         """It is tried again in the next frame if nothing is heard."""
-        spaced = np.linspace(-1, frame.num_beams, min(FIRST_PROBES, frame.num_beams, frame.allowance) + 2)
-        places = spaced[1:-1].round().astype(int)
+        places = _spaced(frame)
         beams = self.priors.site.order[places]
         power = frame.probe(beams).astype(float)
-        if power.max(initial=0) > 0:
-            self.powers = Powers(self.priors, places, 10 * np.log10(np.maximum(power, DEEPEST_SHARE * power.max())))
-            least_power = self.priors.site.least_power * 10 ** (self.powers.gain_db / 10)
-            self.belief.site = replace(self.belief.site, cells=self.powers.fit(), least_power=least_power)
-            self.belief.probed(beams.tolist(), power.tolist())
+        if power.max(initial=0) <= 0:
+            return
+        readings_db = 10 * np.log10(np.maximum(power, DEEPEST_SHARE * power.max()))
+        if self._may_be_foreign and are_foreign(self.priors, places, readings_db):
+            self._arrive(plain_lobes(self.priors, places, readings_db))
+            self.belief.open_frame(None, self._sighting(frame))
+        self.powers = Powers(self.priors, places, readings_db)
+        least_power = self.priors.site.least_power * 10 ** (self.powers.gain_db / 10)
+        self.belief.site = replace(self.belief.site, cells=self.powers.fit(), least_power=least_power)
+        self.belief.probed(beams.tolist(), power.tolist())
+
+    def _scan_if_due(self, frame: Frame) -> None:
+        """Find the peak afresh. With plain lobes it may follow a side lobe, and teach that to the sensors' maps."""
+        if frame.allowance >= SCAN_ALLOWANCE and self._scan_due.is_due(self._num_frames):
+            beams = self.priors.site.order[_spaced(frame)]
+            self.belief.open_frame(None, None)
+            self.belief.probed(beams.tolist(), frame.probe(beams).tolist())
 
     def _learn(self, powers: Powers, elapsed_s: float) -> None:
         """Take this frame's belief as its label. Without probes to back it, it only repeats what the sensors said."""
@@ -133,3 +152,9 @@ class ColdFilter(Filter):
             if self._num_frames > MOTION_FRAMES[0]:
                 motion = self.priors.motion_with(*map(np.array, zip(*self._peaks, strict=True)))
             self.belief.site = replace(self.belief.site, cells=powers.fit(), motion=motion)
+
+
+def _spaced(frame: Frame) -> np.ndarray:
+    """Evenly spaced places in the order of the beams."""
+    count = min(FIRST_PROBES, frame.num_beams, frame.allowance)
+    return np.linspace(-1, frame.num_beams, count + 2)[1:-1].round().astype(int)

@@ -36,11 +36,15 @@ class Priors:
         for station in np.unique(stations, axis=0):
             there = (stations == station).all(axis=1)
             floor_db[there] = np.median(floor_db[there])
-        readings = replace(readings, power_db=readings.power_db - floor_db[:, None])
+        least_power = readings.least_power / 10 ** (float(np.median(floor_db)) / 10)
+        return cls.of(replace(readings, power_db=readings.power_db - floor_db[:, None], least_power=least_power))
+
+    @classmethod
+    def of(cls, readings: Readings) -> "Priors":
+        """readings: in dB over the floor."""
         peaks = Peaks.of(readings)
         cells, motion = learn_cells(readings, peaks), learn_motion(peaks)
-        least_power = readings.least_power / 10 ** (float(np.median(floor_db)) / 10)
-        return cls(SiteModel(readings.order, least_power, peaks.width, cells, motion, None), peaks)
+        return cls(SiteModel(readings.order, readings.least_power, peaks.width, cells, motion, None), peaks)
 
     def motion_with(self, direction: np.ndarray, level_db: np.ndarray, elapsed_s: np.ndarray) -> Motion:
         """The motion of a site's own peaks, given as `Peaks` has them, and of a few runs of the priors'."""
