@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from beamtwin.analysis.viewer.page import Page
-from beamtwin.analysis.viewer.readout import Readout, beam_chart
-from beamtwin.analysis.viewer.stage import LANE, STATION, USER, Stage
+from beamtwin.analysis.viewer.readout import GREY, Readout, beam_chart, text_box
+from beamtwin.analysis.viewer.stage import KEY, MARK, STATION, USER, Stage
 from beamtwin.common.errors import InputError
 from beamtwin.learning.policies.recording import is_traced, pass_times_s
 from beamtwin.learning.predictor import Predictor
@@ -18,6 +18,7 @@ from beamtwin.scenes.world import Site
 from beamtwin.sim.data.dataset import Dataset
 from beamtwin.sim.data.links import link_slices
 
+GPS_KEY = "Dots: all GPS fixes, on a grid of 5 m. Orange: this pass. Green: the user."
 PAUSE_S = 0.05, 0.5
 """The least and the most between frames while it plays."""
 
@@ -42,17 +43,17 @@ class DatasetPage(Page):
         self.beams = gui.add_html("")
         self.frame: Any = gui.add_slider("Frame", 0, 1, 1, 0)
         self.is_playing = gui.add_checkbox("Play", False)
-        self.pass_number: Any = gui.add_slider(
-            "Pass", 0, max(len(self.passes) - 1, 1), 1, 0, disabled=len(self.passes) == 1
-        )
+        first, last = min(self.passes), max(self.passes)
+        self.pass_number: Any = gui.add_slider("Pass", first, max(last, first + 1), 1, first, disabled=first == last)
         self.link = gui.add_dropdown("Link", list(next(iter(self.passes.values()))))
         for control in (self.frame, self.pass_number, self.link):
             control.on_update(lambda _: self.ask())
-        self.site, self.remark = self._set_stage()
+        self.site, key = self._set_stage()
+        gui.add_html(text_box(*key, colour=GREY))
         threading.Thread(target=self._play, daemon=True).start()
 
     def _set_stage(self) -> tuple[Site | None, list[str]]:
-        """The simulated site; or, for measured data, the ground about the station."""
+        """The simulated site; or, for measured data, the ground about the station. With it, the words of its key."""
         scenario, remark = self.data.scenario, []
         if scenario is not None and is_traced(self.data):
             try:
@@ -67,21 +68,23 @@ class DatasetPage(Page):
                 self.stage.show_site(site, make_plan(scenario.site, scenario.base_station))
                 for station in scenario.all_stations():
                     self.stage.show_station(station)
-                return site, []
+                return site, [KEY]
         self.stage = Stage(self.server, np.zeros(3))
         known_m = self.data.position[np.isfinite(self.data.position[:, 0])]
         east, north = np.median(known_m, axis=0) if len(known_m) else (0, 1)
         self.stage.look(np.array([0, 0, 5.0]), float(np.degrees(np.arctan2(north, east))))
         self.server.scene.add_grid("/ground", 300, 300, cell_size=5, section_size=25)
         self.stage.show_dots("/station", np.zeros((1, 3)), STATION, 1.5)
-        self.server.scene.add_label("/station/name", "BS", position=(0, 0, 2))
+        self.server.scene.add_label("/station/name", "BS", position=(0, 0, 3))
+        self.server.scene.add_label("/north", "north", position=(0, 12, 0))
+        self.stage.show_line("/north line", np.array([[0, 0, 0], [0, 12, 0]]), STATION)
         self.stage.show_dots(
             "/all fixes", np.pad(known_m[:: len(known_m) // 20_000 + 1], ((0, 0), (0, 1))), (150,) * 3, 0.15
         )
-        return None, [*remark, "Left: the GPS fixes, on a grid of 5 m."] if len(known_m) else remark
+        return None, [*remark, GPS_KEY] if len(known_m) else remark
 
     def draw(self) -> None:
-        pass_id = list(self.passes)[min(int(self.pass_number.value), len(self.passes) - 1)]
+        pass_id = min(self.passes, key=lambda number: abs(number - self.pass_number.value))  # numbers may have gaps
         links = self.passes[pass_id]
         if list(self.link.options) != list(links):
             self.link.options = list(links)
@@ -90,16 +93,14 @@ class DatasetPage(Page):
             self._open(links[self.link.value])
         one, frame = self.one, min(int(self.frame.value), len(self.one) - 1)
         where = f"{self.data.name} ({self.data.origin}), pass {pass_id}, {self.time_s[frame]:.1f} s"
-        self.readout.show(
-            one, frame, {name: int(beams[frame]) for name, beams in self.chosen.items()}, where, *self.remark
-        )
+        self.readout.show(one, frame, {name: int(beams[frame]) for name, beams in self.chosen.items()}, where)
         self.beams.content = beam_chart(one.beam, self.chosen, one.num_beams, frame)
         if self.site is not None:
             self.stage.show_frame(one, frame, self.site)
         else:
             fixes_m = np.pad(one.position, ((0, 0), (0, 1)))
             is_known = np.isfinite(fixes_m[:, 0])
-            self.stage.show_line("/track", fixes_m[is_known], LANE)
+            self.stage.show_line("/track", fixes_m[is_known], MARK)
             self.stage.show_dots("/user", fixes_m[is_known & (np.arange(len(one)) == frame)], USER, 1.5)
 
     def _open(self, rows: slice) -> None:
@@ -124,7 +125,8 @@ class DatasetPage(Page):
         if self.frame.value < len(self.one) - 1:
             self.frame.value += 1
         else:
-            self.frame.value, self.pass_number.value = 0, (self.pass_number.value + 1) % len(self.passes)
+            later = [number for number in self.passes if number > self.one.pass_id[0]]
+            self.frame.value, self.pass_number.value = 0, min(later or self.passes)
 
     def stop(self) -> None:
         self._stopping.set()

@@ -27,7 +27,7 @@ class Draft:
         self.scenario, self.output = scenario, None if output is None else Path(output).absolute()
         self._base, self._inputs = _base_of(given), scenario_inputs(given, scenario)
         self._overwrite = overwrite
-        self._saved: str | None = None
+        self._saved: bytes | None = None
         if self.output is not None:
             if self.output.suffix.lower() != ".toml":
                 raise InputError(f"Can't save a scenario as {output}. Name a file that ends in .toml.")
@@ -79,13 +79,13 @@ class Draft:
 
     def save(self) -> Path:
         assert self.output is not None
-        is_own = self.output.is_file() and self.output.read_text("utf-8") == self._saved
+        is_own = self.output.is_file() and self.output.read_bytes() == self._saved
         may_replace = is_own or (self._overwrite and self._saved is None)
         if self.output.exists() and not may_replace:
             raise InputError(f"{self.output} was changed by something else, so it is kept. Move it, and save again.")
         with output_file(self.output, may_replace, inputs=self._inputs) as file:
-            file.write_text(text := self.text(), "utf-8")
-        self._saved = text
+            file.write_bytes(content := self.text().encode())
+        self._saved = content
         return self.output
 
 

@@ -5,11 +5,12 @@ import logging
 import threading
 from collections.abc import Callable
 from queue import SimpleQueue
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-from beamtwin.analysis.viewer.readout import Readout
-from beamtwin.analysis.viewer.server import LocalServer
 from beamtwin.common.errors import InputError
+
+if TYPE_CHECKING:
+    from beamtwin.analysis.viewer.readout import Readout
 
 Change = Callable[[], object]
 
@@ -19,9 +20,13 @@ log = logging.getLogger(__name__)
 class Page:
     """A running view. In a notebook it shows itself; `stop` ends it."""
 
-    readout: Readout
+    readout: "Readout"
 
     def __init__(self, port: int, label: str) -> None:
+        from beamtwin.analysis.viewer.server import (
+            LocalServer,
+        )  # viser is an extra, and `view` says so if it is missing
+
         self.server = LocalServer(port, label)
         self.url = self.server.url
         self._changes: SimpleQueue[Change | None] = SimpleQueue()

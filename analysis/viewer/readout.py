@@ -15,6 +15,7 @@ from beamtwin.sim.data.dataset import Dataset
 PICTURE_PX = 640, 360
 WIDTH, HEIGHT, LEFT, BELOW = 400, 130, 34, 18
 """Of a chart, and of its margins for the axes."""
+GREY = "#6B7280"
 BEST, OTHERS, BARS = COLOURS[4], (COLOURS[0], COLOURS[6]), "#9DB8CC"
 
 
@@ -45,9 +46,10 @@ class Readout:
         self.picture.visible = self.powers.visible = True
 
 
-def text_box(*lines: str, colour: str = "inherit") -> str:
+def text_box(*lines: str, colour: str = "inherit", font: str = "inherit") -> str:
     body = "<br>".join(map(html.escape, lines))
-    return f'<div style="padding:2px 12px 8px;font-size:13px;white-space:pre-wrap;color:{colour}">{body}</div>'
+    style = f"padding:2px 12px 8px;font-size:13px;white-space:pre-wrap;color:{colour};font-family:{font}"
+    return f'<div style="{style}">{body}</div>'
 
 
 def _picture(data: Dataset, frame: int) -> np.ndarray:
@@ -81,30 +83,34 @@ def _power_chart(power: np.ndarray, best: int, chosen: list[int]) -> str:
             shapes.append(
                 f'<circle cx="{LEFT + (beam + 0.45) * step:.1f}" cy="{4 + 6 * number}" r="3.5" fill="{colour}"/>'
             )
-    return _chart(shapes, ("0 dB", f"-{span_db:g}"), ("0", "Beam", str(len(power) - 1)))
+    return _chart(shapes, ("0", "Power (dB)", f"-{span_db:g}"), ("0", "Beam", str(len(power) - 1)))
 
 
 def beam_chart(best: np.ndarray, chosen: Mapping[str, np.ndarray], num_beams: int, now: int) -> str:
     """The beams of a whole pass, with a line at the present frame."""
     across = LEFT + (np.arange(len(best)) + 0.5) / len(best) * (WIDTH - LEFT)
-    shapes = [f'<path d="M{across[now]:.1f} 0V{HEIGHT - BELOW}" stroke="#888"/>']
-    lines = zip({"best": best, **chosen}.items(), (BEST, *OTHERS), (5, 2, 2), strict=False)
-    for number, ((name, beams), colour, width) in enumerate(lines):
+    shapes = [f'<path d="M{across[now]:.1f} 12V{HEIGHT - BELOW}" stroke="#888"/>']
+    lines = zip({"best": best, **chosen}.items(), (BEST, *OTHERS), (7, 4, 2), strict=False)
+    key = ""
+    for (name, beams), colour, width in lines:
         up = HEIGHT - BELOW - beams / max(num_beams - 1, 1) * (HEIGHT - BELOW - 12)
         dots = "".join(f"M{x:.1f} {y:.1f}h0" for x, y in zip(across[beams >= 0], up[beams >= 0], strict=True))
-        shapes.append(f'<path d="{dots}" stroke="{colour}" stroke-width="{width + 1}" stroke-linecap="round"/>')
-        shapes.append(f'<text x="{LEFT + 120 * number}" y="8" fill="{colour}">{html.escape(name[:22])}</text>')
-    return _chart(shapes, (str(num_beams - 1), "0"), ("0", "Frame of the pass", str(len(best) - 1)))
+        shapes.append(f'<path d="{dots}" stroke="{colour}" stroke-width="{width}" stroke-linecap="round"/>')
+        key += f'<tspan fill="{colour}" dx="8">&#9679; {html.escape(name)}</tspan>'
+    shapes.append(f'<text x="{LEFT - 8}" y="8">{key}</text>')
+    return _chart(shapes, (str(num_beams - 1), "Beam", "0"), ("0", "Frame of the pass", str(len(best) - 1)))
 
 
-def _chart(shapes: list[str], upright: tuple[str, str], across: tuple[str, str, str]) -> str:
-    """upright: the labels at the top and the bottom. across: at the left, in the middle and at the right."""
+def _chart(shapes: list[str], upright: tuple[str, str, str], across: tuple[str, str, str]) -> str:
+    """Each axis has a label at its start (the top, or the left), a name, and a label at its end."""
+    top, name, bottom = upright
     places = [(LEFT - 4, 16, "end"), (LEFT - 4, HEIGHT - BELOW, "end")]
     places += [(LEFT, HEIGHT - 4, "start"), ((WIDTH + LEFT) // 2, HEIGHT - 4, "middle"), (WIDTH, HEIGHT - 4, "end")]
     labels = [
         f'<text x="{x}" y="{y}" text-anchor="{anchor}">{text}</text>'
-        for (x, y, anchor), text in zip(places, (*upright, *across), strict=True)
+        for (x, y, anchor), text in zip(places, (top, bottom, *across), strict=True)
     ]
+    labels.append(f'<text transform="translate(12 {HEIGHT // 2 - 3}) rotate(-90)" text-anchor="middle">{name}</text>')
     axes = f'<path d="M{LEFT} 12V{HEIGHT - BELOW}H{WIDTH}" stroke="#888" fill="none"/>'
     drawn = axes + "".join(shapes + labels)
     return f'<svg viewBox="0 0 {WIDTH} {HEIGHT}" font-size="10" style="margin:4px 12px">{drawn}</svg>'

@@ -9,8 +9,8 @@ import viser
 
 from beamtwin.analysis.viewer.draft import Draft
 from beamtwin.analysis.viewer.page import Change, Page
-from beamtwin.analysis.viewer.readout import Readout, text_box
-from beamtwin.analysis.viewer.stage import LANE, Stage, turned, yaw_of
+from beamtwin.analysis.viewer.readout import GREY, Readout, text_box
+from beamtwin.analysis.viewer.stage import KEY, MARK, Stage, turned, yaw_of
 from beamtwin.common.errors import InputError
 from beamtwin.scenes.siting import suggestions
 from beamtwin.scenes.siting.survey import Survey
@@ -39,7 +39,7 @@ class ScenarioPage(Page):
 
     def _add_controls(self, gui: viser.GuiApi) -> None:
         self.readout = Readout(gui)
-        self.time = gui.add_slider("Time (% of the pass)", 0, 100, 1, 50)
+        self.time = gui.add_slider("Time (%)", 0, 100, 1, 50)
         self.pass_number = gui.add_number("Pass", 0, min=0, max=10**6, step=1)
         self.user = gui.add_number("User", 0, min=0, max=self.draft.scenario.num_users - 1, step=1)
         self.user.visible = self.draft.scenario.num_users > 1
@@ -56,6 +56,7 @@ class ScenarioPage(Page):
         self.saved = gui.add_html(text_box("To save, start the view with -o FILE.toml.") if save.disabled else "")
         with gui.add_folder("The scenario as TOML", expand_by_default=False):
             self.text = gui.add_html("")
+        gui.add_html(text_box(KEY, colour=GREY))
 
         for control in (self.time, self.pass_number, self.user, self.station):
             control.on_update(self._from_browser(lambda: None))
@@ -80,6 +81,7 @@ class ScenarioPage(Page):
 
     def _move_as_dragged(self, number: int, handle: viser.TransformControlsHandle) -> None:
         self.station.value = str(number)
+        self._shown.pop("scenario", None)  # a move that is refused puts the handle back
         self.draft.move(number, handle.position + self.stage.origin_m, yaw_of(handle.wxyz))
 
     def _add_station(self) -> None:
@@ -94,6 +96,7 @@ class ScenarioPage(Page):
         self.readout.say("Looking for places...")
         scenario = self.draft.scenario
         self.draft.scenario = suggestions.merged(scenario, suggestions.suggest(self.survey, scenario.num_stations))
+        self._shown.pop("moment", None)  # so that those words go, even if the stations stay
         station = self.draft.scenario.station(0)
         self.stage.look(np.array(station.position_m), station.yaw_deg)
 
@@ -132,7 +135,7 @@ class ScenarioPage(Page):
             self.survey = Survey(scenario)
             self._list_stations()
             self._show_stations()
-            self.text.content = text_box(self.draft.text())
+            self.text.content = text_box(self.draft.text(), font="monospace")
             if self._shown.get("saved", scenario) != scenario:
                 self.saved.content = text_box("Changed since it was saved.")
         station = scenario.station(int(self.station.value))
@@ -147,8 +150,8 @@ class ScenarioPage(Page):
             if self._is_new("site", self.survey.plan):
                 self.stage.show_site(site_of(self.survey.plan, scenario.site), self.survey.plan)
         points_m = np.reshape(self.new_lane, (-1, 3))
-        self.stage.show_dots("/new lane/points", points_m, LANE, 0.8)
-        self.stage.show_line("/new lane/line", points_m, LANE)
+        self.stage.show_dots("/new lane/points", points_m, MARK, 0.8)
+        self.stage.show_line("/new lane/line", points_m, MARK)
 
     def _is_new(self, part: str, source: object) -> bool:
         before, self._shown[part] = self._shown.get(part), source

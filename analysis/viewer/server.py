@@ -47,6 +47,10 @@ class LocalServer(viser.ViserServer):
     def url(self) -> str:
         return f"http://{HOST}:{self.get_port()}"
 
+    def stop(self) -> None:
+        with redirect_stdout(io.StringIO()):
+            super().stop()
+
     def request_share_url(self, verbose: bool = True) -> NoReturn:
         raise InputError("beamtwin's view is never shared publicly. To see it from another machine, use an SSH tunnel.")
 

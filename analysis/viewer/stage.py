@@ -16,10 +16,15 @@ from beamtwin.sim.lidar.scanner import lidar_position_m
 
 MATERIALS = {"brick": (190, 130, 105), "glass": (140, 180, 205), "metal": (125, 130, 140), "wood": (140, 105, 70)}
 OTHER_MATERIAL, GROUND, ROAD, LEAVES = (205, 200, 190), (170, 176, 165), (85, 88, 95), (95, 150, 80)
-BODY, USER, LANE, STATION, POINTS = (235, 235, 240), (0, 200, 140), (240, 150, 40), (0, 114, 178), (230, 60, 160)
+BODY, USER, LANE, STATION, POINTS = (235, 235, 240), (0, 200, 140), (255, 255, 255), (0, 114, 178), (70, 160, 215)
+MARK = (213, 94, 0)
+"""Of a lane that is being drawn, and of a measured pass."""
+MAST_DEPTH_M = 40.0
+"""A mast is drawn this far down from its station. The ground hides the rest."""
 LIFT_M = 0.08
 """Roads, and lanes over them, are drawn this far above the ground so that they don't flicker."""
 MOST_POINTS = 40_000
+KEY = "Green: the user. Paths: dark red is the strongest, yellow the weakest. White: lanes. Blue dots: LiDAR."
 
 
 class Stage:
@@ -34,8 +39,8 @@ class Stage:
     def look(self, mast_m: np.ndarray, yaw_deg: float) -> None:
         """Start from behind and above a station."""
         ahead, foot = mount_axes(yaw_deg + 15, 0)[2], mast_m - self.origin_m
-        self.server.initial_camera.position = foot - 14 * ahead + np.array([0, 0, 30])
-        self.server.initial_camera.look_at = foot + 14 * ahead - np.array([0, 0, 5])
+        self.server.initial_camera.position = foot - 17 * ahead + np.array([0, 0, 28])
+        self.server.initial_camera.look_at = foot + 17 * ahead - np.array([0, 0, 5])
 
     def show_site(self, site: Site, plan: SitePlan) -> None:
         self.clear("/site")
@@ -53,7 +58,7 @@ class Stage:
             self.show_line(f"/site/lane{number}", route.points + plan.origin, LANE)
 
     def show_line(self, name: str, points_m: np.ndarray, colour: tuple[int, int, int]) -> None:
-        points = points_m - self.origin_m + np.array([0, 0, 4 * LIFT_M])
+        points = points_m - self.origin_m + np.array([0, 0, 2 * LIFT_M])
         segments = np.stack([points[:-1], points[1:]], axis=1)
         self.scene.add_line_segments(name, segments, colour, thickness=2.0, thickness_units="screen")
 
@@ -72,6 +77,9 @@ class Stage:
         upright_rad = 2 * np.arctan(np.tan(np.radians(camera.fov_deg) / 2) / aspect)
         look = {"color": STATION, "thickness": 0.08, "wxyz": axes.as_quat(scalar_first=True)}
         self.scene.add_camera_frustum(f"{name}/view", upright_rad, aspect, scale=1.6, **look)
+        self.scene.add_line_segments(
+            f"{name}/mast", np.array([[[0, 0, 0], [0, 0, -MAST_DEPTH_M]]]), STATION, thickness=0.2
+        )
         self.scene.add_label(f"{name}/name", f"BS {station.number}", position=(0, 0, 2.5))
 
     def show_frame(self, data: Dataset, frame: int, site: Site) -> None:
@@ -104,7 +112,7 @@ class Stage:
     def _show_paths(self, data: Dataset, frame: int) -> None:
         routes_m, gain_db = strong_paths(data, frame)
         segments = [np.stack([route[:-1], route[1:]], axis=1) - self.origin_m for route in routes_m]
-        shades = colormaps["plasma_r"](1 + gain_db / RANGE_DB, bytes=True)[:, :3]
+        shades = colormaps["YlOrRd"](1 + 0.75 * gain_db / RANGE_DB, bytes=True)[:, :3]
         colours = np.repeat(shades, [len(part) for part in segments], axis=0)[:, None].repeat(2, axis=1)
         self.scene.add_line_segments(
             "/frame/paths", np.concatenate([np.empty((0, 2, 3)), *segments]), colours, thickness=0.1

@@ -2,10 +2,11 @@
 
 import importlib.util
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from beamtwin.analysis.viewer.page import Page
+from beamtwin.common.arguments import checked
 from beamtwin.common.errors import InputError
 from beamtwin.common.files import StrPath
 from beamtwin.learning.policies.catalogue import PolicyLike
@@ -14,12 +15,10 @@ from beamtwin.scenes.scenario import Overrides, Scenario, load
 from beamtwin.sim.data.dataset import Dataset
 from beamtwin.sim.data.opening import open_data
 
-if TYPE_CHECKING:
-    from beamtwin.analysis.viewer.page import Page
-
 FOLDS = 5
 
 
+@checked
 def view(
     source: Scenario | Dataset | StrPath,
     output: StrPath | None = None,
@@ -31,7 +30,7 @@ def view(
     policy: PolicyLike | None = None,
     probes: float = 3,
     overwrite: bool = False,
-) -> "Page":
+) -> Page:
     """Start a view on 127.0.0.1, and return at once. It has a `url` and `stop()`, and shows itself in a notebook.
 
     source: a scenario to edit, or a dataset to play. A folder with a preset's name is taken for a dataset.

@@ -1,10 +1,13 @@
 """The view, driven in headless Chromium and through its own server on 127.0.0.1."""
 
 import http.client
+import http.server
 import re
 import shutil
+import threading
 import time
 import tomllib
+from functools import partial
 
 import numpy as np
 import psutil
@@ -138,7 +141,45 @@ def test_a_fault_is_shown_and_can_be_mended():
         assert "Best beam" in page.readout.words.content
 
 
-def test_only_this_machine_and_its_own_page_are_answered():
+def test_passes_are_chosen_by_their_own_numbers():
+    data = beamtwin.Dataset.from_arrays(power=np.eye(6) + 0.1, pass_id=[3, 3, 4, 4, 9, 9])
+    first, *_, last = np.unique(data.pass_id).tolist()
+    with view(data, port=0) as page:
+        assert page.pass_number.value == first
+        page.pass_number.value = last
+        page.settle()
+        assert f"pass {last}," in page.readout.words.content
+        assert "Best beam 4" in page.readout.words.content
+
+
+def test_a_wrong_call_says_what_to_give():
+    with pytest.raises(InputError, match="`port` of view"):
+        view("street", port="8080")
+    with pytest.raises(InputError, match="no argument 'polcy'"):
+        view("street", polcy="filter")
+
+
+def test_another_page_can_neither_connect_nor_read(tab, tmp_path):
+    (tmp_path / "index.html").write_text("<p>Another site</p>")
+    handler = partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    connect = """url => new Promise(answer => {
+        const socket = new WebSocket(url.replace("http", "ws"));
+        socket.onopen = () => answer("open");
+        socket.onerror = () => answer("refused");
+    })"""
+    data = beamtwin.Dataset.from_arrays(power=np.eye(4) + 0.1)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as other, view(data, port=0) as page:
+        threading.Thread(target=other.serve_forever, daemon=True).start()
+        try:
+            tab.goto(f"http://127.0.0.1:{other.server_port}")
+            assert tab.evaluate(connect, page.url) == "refused"
+            assert tab.evaluate("url => fetch(url).then(() => 'read', () => 'refused')", page.url) == "refused"
+            assert not page.server.get_clients()
+        finally:
+            other.shutdown()
+
+
+def test_only_this_machine_and_its_own_page_are_answered(tmp_path):
     with view(beamtwin.Dataset.from_arrays(power=np.eye(4) + 0.1), port=0) as page:
         port = page.server.get_port()
         listening = [one.laddr for one in psutil.Process().net_connections() if one.status == "LISTEN"]
@@ -162,6 +203,8 @@ def test_only_this_machine_and_its_own_page_are_answered():
         ]
         refused += [ask(Host="other.invalid"), ask("/?websocket=x")]
         assert [response.status for response in refused] == [403] * 5
+        (private := tmp_path / "private.txt").write_text("Not the view's to serve")
+        assert [ask(start + str(private)).status for start in ("", "/", "/.." * 20, "/%2e%2e" * 20)] == [404] * 4
         with pytest.raises(InputError, match="never shared"):
             page.server.request_share_url()
 
@@ -188,3 +231,7 @@ def test_saving_loses_nothing(tmp_path):
     with pytest.raises(InputError, match="changed by something else"):
         draft.save()
     assert other.read_text() == "# mine"
+    with pytest.raises(InputError, match="is there already"):
+        view(own, other, port=0)
+    other.write_text("# mine", encoding="utf-16")
+    assert load(Draft(own, load(own), other, overwrite=True).save()).base_station == load(own).base_station
