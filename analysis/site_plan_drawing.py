@@ -6,29 +6,36 @@ from typing import Any
 import numpy as np
 import shapely
 from matplotlib.axes import Axes
-from matplotlib.colors import Normalize, to_rgba
+from matplotlib.colors import LinearSegmentedColormap, PowerNorm, to_rgba
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
+from matplotlib.markers import MarkerStyle
 from matplotlib.patches import Circle, Polygon, Rectangle
+from matplotlib.path import Path
 from matplotlib.patheffects import withStroke
+from matplotlib.transforms import Affine2D
+from scipy import ndimage
 
 from beamtwin.analysis.report import COLOURS
 from beamtwin.analysis.report.figure_text import PlainTextFigure
+from beamtwin.analysis.site_plan_lanes import LANE, number_lanes
 from beamtwin.scenes.siting.heights import HeightMap
 from beamtwin.scenes.siting.survey import ANTENNA_M, Survey, in_sector
 from beamtwin.scenes.station import Station
-from beamtwin.scenes.streets import lines
 from beamtwin.scenes.streets.plan import Misplaced
 
 FAULT = "#D7191C"
-STATION_COLOURS = (COLOURS[0], COLOURS[4], COLOURS[2], COLOURS[3], COLOURS[5])
+STATION_COLOURS = (COLOURS[0], "#A8327F", COLOURS[2], "#8A6D00", "#5B4BC4")
 MARGIN_M = 12.0
 MOST_FAULTS = 8
 HALO = [withStroke(linewidth=2.5, foreground="white")]
-KEY = (
-    "Shaded: where a car is in a station's sector and in sight, leaves aside. Dashed: the edges of its camera's view. "
-    "Arrows: the lanes, by number."
-)
+WALL_M = 2.5
+"""A step in height of this much is outlined."""
+DART = Path([(1, 0), (-0.7, 0.7), (-0.3, 0), (-0.7, -0.7), (1, 0)], closed=True)
+"""A station that faces east."""
+KEY = "Coloured: where a car is in a station's sector and in sight, trees ignored. Dashed: its camera's field of view."
+LANES_BY_TAG = "Orange: the lanes, with their numbers and directions."
+LANES_BY_END = 'Orange: the lanes. Each runs from the "in" that lists its number to the "out" that does.'
 
 
 def draw_plan(survey: Survey, remark: str) -> Figure:
@@ -40,16 +47,15 @@ def draw_plan(survey: Survey, remark: str) -> Figure:
     whole = _square(np.minimum(near[0], survey.bounds_m[0]), np.maximum(near[1], survey.bounds_m[1]))
     views = [whole, near] if (whole[1] - whole[0])[0] > 1.8 * (near[1] - near[0])[0] else [whole]
 
-    faults = [f"{number}. {fault}" for number, fault in enumerate(survey.faults[:MOST_FAULTS], 1)]
-    text = "\n".join(textwrap.fill(line, 100 if len(views) == 1 else 180) for line in faults or [KEY])
-    figure = PlainTextFigure(figsize=(7.5 * len(views), 6.9 + 0.16 * text.count("\n")), layout="constrained")
+    figure = PlainTextFigure(layout="constrained")
     figure.suptitle(f"Plan of {scenario.name}" + (f", as {remark}" if remark else ""), fontsize=11)
-    figure.supxlabel(text, fontsize=8.5, color=FAULT if faults else "0.3", x=0.02, ha="left")
     panels = figure.subplots(1, len(views), squeeze=False)[0]
     for axes, (low_m, high_m) in zip(panels, views, strict=True):
         heights = survey.heights(low_m, high_m)
-        figure.colorbar(_draw_heights(axes, heights), ax=axes, label="z of the highest surface (m)", shrink=0.6)
-        _draw_site(axes, survey, heights, numbered=axes is panels[-1])
+        figure.colorbar(
+            _draw_heights(axes, heights), ax=axes, label="z of the highest surface (m)", shrink=0.6, extend="max"
+        )
+        _draw_site(axes, survey, heights, named=axes is panels[-1])
         axes.set(xlim=(low_m[0], high_m[0]), ylim=(low_m[1], high_m[1]), xlabel="x, east (m)", ylabel="y, north (m)")
         axes.ticklabel_format(useOffset=False, style="plain")
         axes.grid(color="0.5", alpha=0.25, linewidth=0.5)
@@ -57,6 +63,14 @@ def draw_plan(survey: Survey, remark: str) -> Figure:
         axes.annotate("N", (0.96, 0.98), (0.96, 0.90), arrowprops={"arrowstyle": "-|>", "color": "black"}, **north)
     if len(views) > 1:
         panels[0].add_patch(Rectangle(tuple(near[0]), *(near[1] - near[0]), fill=False, edgecolor="black"))
+
+    key = [KEY]
+    if scenario.traffic.file is None and (lanes := [lane[:, :2] for lane in survey.lanes()]):
+        key.append(LANES_BY_END if number_lanes(panels[-1], lanes, *views[-1], places_m) else LANES_BY_TAG)
+    faults = [f"{number}. {fault}" for number, fault in enumerate(survey.faults[:MOST_FAULTS], 1)]
+    text = "\n".join(textwrap.fill(line, 112 * len(views)) for line in faults or key)
+    figure.supxlabel(text, fontsize=8.5, color=FAULT if faults else "0.3", x=0.02, ha="left")
+    figure.set_size_inches(7.5 * len(views), 6.9 + 0.16 * text.count("\n"))
     return figure
 
 
@@ -68,22 +82,28 @@ def _square(low_m: np.ndarray, high_m: np.ndarray) -> tuple[np.ndarray, np.ndarr
 def _draw_heights(axes: Axes, heights: HeightMap) -> AxesImage:
     known_m = heights.height_m[np.isfinite(heights.height_m)]
     lowest_m, highest_m = np.quantile(known_m, [0.001, 0.995]) if len(known_m) else (0, 1)
-    span_m = max(highest_m - lowest_m, 10)
-    shade = Normalize(lowest_m - 0.08 * span_m, lowest_m + 1.25 * span_m)
-    return axes.imshow(heights.height_m.T, extent=heights.extent_m, cmap="Greys", norm=shade, origin="lower")
+    shade = PowerNorm(0.6, lowest_m, max(highest_m, lowest_m + 10))  # so that a tower leaves the houses visible
+    greys = LinearSegmentedColormap.from_list("heights", ["0.97", "0.35"])
+    where: dict[str, Any] = {"extent": heights.extent_m, "origin": "lower"}
+    image = axes.imshow(heights.height_m.T, cmap=greys, norm=shade, **where)
+    height_m = np.nan_to_num(heights.height_m, nan=lowest_m)
+    is_wall = height_m - ndimage.minimum_filter(height_m, 3) > WALL_M
+    axes.imshow(is_wall.T[..., None] * np.array([0, 0, 0, 0.3], np.float32), **where)
+    return image
 
 
-def _draw_site(axes: Axes, survey: Survey, heights: HeightMap, numbered: bool) -> None:
+def _draw_site(axes: Axes, survey: Survey, heights: HeightMap, named: bool) -> None:
     for ring in shapely.get_rings(shapely.get_parts(survey.plan.carriageway)):
         axes.plot(*(shapely.get_coordinates(ring) + survey.plan.origin[:2]).T, color="0.55", linewidth=0.6)
     for east, north, _, radius_m, *_ in survey.foliage:
         axes.add_patch(Circle((east, north), radius_m, facecolor="#7FB069", alpha=0.6, linewidth=0))
     for station in survey.scenario.all_stations():
-        _draw_station(axes, survey, heights, station, numbered)
+        _draw_station(axes, survey, heights, station, named)
     if survey.scenario.traffic.file is not None:
-        axes.plot(*survey.road_points[:, :2].T, ".", color=COLOURS[1], markersize=2)
+        axes.plot(*survey.road_points[:, :2].T, ".", color=LANE, markersize=2)
     else:
-        _draw_lanes(axes, survey, numbered)
+        for lane in survey.lanes():
+            axes.plot(*lane[:, :2].T, color=LANE, linewidth=0.9)
     for number, (east, north, _) in survey.scenario.fixed_users.items():
         axes.plot(east, north, "D", color="black", markersize=5)
         _name(axes, f"UE {number}", (east, north), "black")
@@ -95,22 +115,6 @@ def _draw_site(axes: Axes, survey: Survey, heights: HeightMap, numbered: bool) -
         if isinstance(fault, Misplaced):
             axes.plot(*fault.place_m, "o", markersize=17, fillstyle="none", color=FAULT, markeredgewidth=2, zorder=6)
             _name(axes, f"fault {number}", fault.place_m, FAULT, (12, -16))
-
-
-def _draw_lanes(axes: Axes, survey: Survey, numbered: bool) -> None:
-    """Each lane's number stands a little further along than the last one's, since lanes share stretches."""
-    station_m, lanes = shapely.Point(survey.scenario.base_station.position_m[:2]), survey.lanes()
-    for number, lane in enumerate(lanes):
-        way = lane[:, :2]
-        axes.plot(*way.T, color=COLOURS[1], linewidth=0.9)
-        if numbered:
-            along_m = shapely.LineString(way).project(station_m) + 100 * ((number + 0.5) / len(lanes) - 0.5) + 18
-            along_m = float(np.clip(along_m, 0.1 * lines.length(way), 0.9 * lines.length(way)))
-            place_m, heading = lines.at(way, along_m), lines.direction(way, along_m)
-            arrow = {"arrowstyle": "-|>", "color": COLOURS[1], "shrinkB": 0}
-            tag = {"boxstyle": "circle,pad=0.15", "facecolor": "white", "edgecolor": COLOURS[1]}
-            style: dict[str, Any] = {"fontsize": 7, "ha": "center", "va": "center", "arrowprops": arrow, "bbox": tag}
-            axes.annotate(str(number), tuple(place_m + 8 * heading), tuple(place_m), **style)
 
 
 def _draw_station(axes: Axes, survey: Survey, heights: HeightMap, station: Station, named: bool) -> None:
@@ -130,8 +134,15 @@ def _draw_station(axes: Axes, survey: Survey, heights: HeightMap, station: Stati
         left_m, right_m = mast_m[:2] + reach_m * np.column_stack([np.cos(edges), np.sin(edges)])
         view = Polygon([left_m, mast_m[:2], right_m], closed=False, fill=False, edgecolor=colour, linestyle="--")
         axes.add_patch(view)
-    marker = (3, 0, station.yaw_deg - 90) if station.has_radio else "s"
-    axes.plot(*mast_m[:2], marker=marker, markersize=11, color=colour, markeredgecolor="white", zorder=5)
+    marker = MarkerStyle(DART, transform=Affine2D().rotate_deg(station.yaw_deg)) if station.has_radio else "s"
+    axes.plot(
+        *mast_m[:2],
+        marker=marker,
+        markersize=16 if station.has_radio else 9,
+        color=colour,
+        markeredgecolor="white",
+        zorder=5,
+    )
     if named:
         _name(axes, f"BS {station.number}", tuple(mast_m[:2]), colour)
 

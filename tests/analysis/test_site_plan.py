@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import shapely
 import trimesh
 from PIL import Image
 
@@ -93,6 +94,26 @@ def test_every_fault_is_named_and_nothing_is_overwritten(cli, tmp_path):
     assert "never comes into view" in away.details["faults"][0]
     with pytest.raises(InputError, match="Name a file that ends in"):
         plan("street", tmp_path / "plan.gif")
+
+
+def texts_of(survey):
+    return [text for axes in draw_plan(survey, "").axes for text in axes.texts]
+
+
+def test_every_lane_is_numbered_where_it_can_be_told_from_the_others():
+    street = Survey(load("street"))
+    tags = [text for text in texts_of(street) if text.get_text().isdigit()]
+    assert [tag.get_text() for tag in tags] == [str(number) for number in range(len(street.lanes()))]
+    for tag, lane in zip(tags, street.lanes(), strict=True):
+        assert shapely.LineString(lane[:, :2]).distance(shapely.Point(tag.xyann)) < 0.01
+
+    # A junction's lanes share its four arms, so each arm lists the three that come in and the three that go out.
+    junction = Survey(load("junction"))
+    ends = [text for text in texts_of(junction) if text.get_text().startswith("in:")]
+    west = min(ends, key=lambda text: text.xy[0]).get_text()
+    from_west = [number for number, lane in enumerate(junction.lanes()) if lane[0, 0] < -50]
+    assert len(ends) == 4
+    assert west.startswith(f"in: {', '.join(map(str, from_west))}\nout: ")
 
 
 @pytest.mark.parametrize("ground", [True, False])
