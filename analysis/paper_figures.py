@@ -98,7 +98,7 @@ def _figure(
     rows = len(by_row)
     with mpl.rc_context({"font.size": FONT_PT, "lines.linewidth": 1.2, "lines.markersize": 4}):
         figure = PlainTextFigure(figsize=(width, CURVES_IN), layout="constrained")
-        grid = figure.add_gridspec(rows, columns, height_ratios=heights_in)
+        grid = figure.add_gridspec(rows, columns, height_ratios=heights_in, wspace=0.06)
         for number, panel in enumerate(panels):
             axes = figure.add_subplot(grid[number])
             style_axes(axes)

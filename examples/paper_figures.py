@@ -3,12 +3,12 @@
 python examples/paper_figures.py OUTPUT
 
 It writes fig4.pdf, fig5.pdf, and each scenario's report and LaTeX table. Repeat the command to finish a stopped run.
-A scenario that has results in OUTPUT is not run again, so give other options a new folder.
 By default both scenarios are simulated. For DeepSense's own downloads, add --scenarios scenario7.zip,scenario5.zip.
 """
 
 import argparse
 import json
+import sys
 from pathlib import Path
 
 import beamtwin
@@ -45,8 +45,16 @@ if __name__ == "__main__":
     parser.add_argument("--split", default="frame", help="the paper splits by frame")
     options = parser.parse_args()
 
+    # Finished scenarios are not run again, so a folder belongs to one set of options.
+    asked, record = json.dumps(vars(options) | {"output": None}), options.output / "options.json"
+    if record.exists() and record.read_text() != asked:
+        sys.exit(f"{options.output} holds a run with other options, listed in {record}. Name a new folder.")
+
     with beamtwin.show_progress():
-        both = [compare_on(scenario, options) for scenario in options.scenarios.split(",")]
+        both = []
+        for scenario in options.scenarios.split(","):
+            both.append(compare_on(scenario, options))
+            record.write_text(asked)
     print(*both, sep="\n")
     analysis.side_by_side(both, kind="top-k").savefig(options.output / "fig4.pdf")
     analysis.side_by_side(both, kind="parameters").savefig(options.output / "fig5.pdf")

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
 
 from beamtwin.analysis.report import COLOURS, Plot, Section, add_legend, new_figure, wrapped
 from beamtwin.analysis.report.bars import mean_and_errors, row_labels
@@ -47,27 +48,33 @@ def _whole(row: dict[str, Any]) -> bool:
     return row["input"] not in ("box", "mask") or row["detector_parameters"] is not None
 
 
+def _colour(axes: Axes, model: str, label: str) -> tuple[float, ...]:
+    """A model has one colour, which is paler for each further detector."""
+    full = np.array(to_rgb(COLOURS[series_number(axes, model) % len(COLOURS)]))
+    return tuple(1 - (1 - full) * 0.5 ** series_number(axes, label, group=model))
+
+
 def draw_top_k(axes: Axes, results: "Results", _: str | None = None) -> None:
     rows = _networks(results)
     width, by_k = 0.84 / len(rows), [mean_and_errors(rows, f"top{k}") for k in (1, 2, 3)]
     means, errors = np.stack([mean for mean, _ in by_k], axis=-1), np.stack([ends for _, ends in by_k], axis=-1)
-    for number, label in enumerate(row_labels(rows)):
-        hatches, colour = divmod(series_number(axes, label), len(COLOURS))
-        style: dict[str, Any] = {"color": COLOURS[colour], "hatch": "//" * hatches}
-        style |= {"yerr": errors[:, number], "error_kw": {"linewidth": 0.8, "ecolor": "0.35"}}
+    for number, (row, label) in enumerate(zip(rows, row_labels(rows), strict=True)):
+        hatch = "//" * (series_number(axes, row["model"]) // len(COLOURS))
+        style: dict[str, Any] = {"color": _colour(axes, row["model"], label), "hatch": hatch}
+        style |= {"yerr": errors[:, number], "error_kw": {"linewidth": 0.8, "ecolor": "0.15"}}
         places = np.arange(3) + width * (number - (len(rows) - 1) / 2)
         axes.bar(places, means[number], width, label=wrapped(label), **style)
     axes.set_xticks(range(3), ["Top-1", "Top-2", "Top-3"])
-    axes.set(ylabel="Test frames (%)", ylim=(0, 100))
+    axes.set(ylabel="Accuracy (%)", ylim=(0, 100))
 
 
 def draw_against_parameters(axes: Axes, results: "Results", _: str | None = None) -> None:
     rows = _networks(results)
     top1, errors = mean_and_errors(rows, "top1")
     for number, (row, label) in enumerate(zip(rows, row_labels(rows), strict=True)):
-        colour = COLOURS[series_number(axes, label) % len(COLOURS)]
+        colour = _colour(axes, row["model"], label)
         style: dict[str, Any] = {"color": colour, "fmt": MARKERS.get(row["input"], "P")}
-        style |= {} if _whole(row) else {"markerfacecolor": "white"}
+        style |= {"markersize": 5} | ({} if _whole(row) else {"markerfacecolor": "white"})
         parameters = max(row["total_parameters"], 1)
         axes.errorbar(parameters, top1[number], errors[:, [number]], label=wrapped(label), linewidth=0.8, **style)
     axes.set(xscale="log", xlabel="Parameters of both stages", ylabel="Top-1 (%)", ylim=(0, 100))

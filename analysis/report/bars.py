@@ -44,7 +44,7 @@ def draw_bars(axes: Axes, results: "Results", score: str | None = None) -> None:
     if "top1" in scores and ceiling < NO_CEILING_PERCENT:
         axes.axvline(ceiling, color="black", linestyle=":", linewidth=1, label="Top-1 noise ceiling")
     axes.set_yticks(range(len(rows)), [wrapped(label) for label in row_labels(rows)])
-    axes.set(xlabel=readable(scores[0]) if len(scores) == 1 else "Test frames (%)", ylim=(len(rows) - 0.5, -0.5))
+    axes.set(xlabel=readable(scores[0]) if len(scores) == 1 else "Accuracy (%)", ylim=(len(rows) - 0.5, -0.5))
     if name_and_unit(scores[0])[1] == "%":
         axes.set_xlim(0, 100)
 

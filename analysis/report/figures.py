@@ -16,8 +16,8 @@ MARKERS = "os^vDP*Xp"
 """They tell curves apart in black and white."""
 TITLE_LETTERS_PER_INCH = 12
 
-_series: WeakKeyDictionary[object, dict[str, int]] = WeakKeyDictionary()
-"""The names that each figure has drawn, numbered in their order."""
+_series: WeakKeyDictionary[object, dict[str, dict[str, int]]] = WeakKeyDictionary()
+"""The names that each figure has drawn, by group, numbered in their order."""
 
 
 @dataclass(frozen=True)
@@ -52,9 +52,9 @@ def style_axes(axes: Axes) -> None:
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def series_number(axes: Axes, name: str) -> int:
-    """The same for a name in every panel of a figure, so that its colour can be too."""
-    numbers = _series.setdefault(axes.figure, {})
+def series_number(axes: Axes, name: str, group: str = "") -> int:
+    """The same for a name in every panel of a figure, so that its colour can be too. Each group counts from 0."""
+    numbers = _series.setdefault(axes.figure, {}).setdefault(group, {})
     return numbers.setdefault(name, len(numbers))
 
 

@@ -25,3 +25,7 @@ def test_an_example_writes_its_figures(name, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", [str(script), str(out), *options])
     runpy.run_path(str(script), run_name="__main__")
     assert [file for file in files if not (out / file).is_file()] == []
+    if name == "paper_figures.py":
+        monkeypatch.setattr(sys, "argv", [*sys.argv, "--split", "pass"])
+        with pytest.raises(SystemExit, match="other options"):
+            runpy.run_path(str(script), run_name="__main__")
