@@ -33,6 +33,8 @@ class Protocol:
     """Keep this station's links alone."""
     camera: int | None = None
     """Give every link the view of this station's camera and other sensors."""
+    live: bool = False
+    """The layer chooses the user's box from no later frame."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.seeds <= MAX_SEEDS:
@@ -92,7 +94,7 @@ class Protocol:
         if self.layer is not None:
             from beamtwin.learning.detect.layers import with_layer
 
-            data = with_layer(data, self.layer)
+            data = with_layer(data, self.layer, live=self.live)
         if self.camera is not None:
             data = data.seen_from(self.camera)
         if self.station is not None:

@@ -22,7 +22,7 @@ from beamtwin.learning.catalogue import ModelLike, resolve_models
 from beamtwin.learning.handover.loop import Interruptions
 from beamtwin.learning.inputs import InputLike
 from beamtwin.learning.policies.catalogue import HANDOVERS, POLICIES, PolicyLike, Strategy, resolve_strategy
-from beamtwin.learning.policies.recording import can_replay, check_sensor_field
+from beamtwin.learning.policies.recording import can_replay, check_live, check_sensor_field
 from beamtwin.learning.predictors.base import Model
 from beamtwin.learning.protocol import Protocol
 from beamtwin.learning.sources import named_files
@@ -77,7 +77,7 @@ def track(
     interruption, recovery: seconds without service at a handover from a link that works, and from one that is out.
     output: a folder for the tables and the report. An interrupted run resumes from it.
     """
-    protocol = Protocol(split, folds, beams=beams, layer=layer, station=station, camera=camera)
+    protocol = Protocol(split, folds, beams=beams, layer=layer, station=station, camera=camera, live=True)
     job = Job(output, overwrite, workers, scheduler, device)
     if isinstance(policies, str):
         policies = [name for name in policies.split(",") if name.strip()]
@@ -90,6 +90,7 @@ def track(
     with job.claim_folder("track", inputs=inputs) as out:
         whole = protocol.open_with_all_beams(data)
         job.check_apart(whole)
+        check_live(whole)
         whole, groups = plan_groups(whole, protocol, model, input, window)
         runs = plan_runs(whole, groups, policies, budgets, cold)
         plan = Plan(whole, groups, runs, Interruptions(interruption, recovery), seed, device, cold)

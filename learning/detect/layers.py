@@ -5,7 +5,7 @@ import json
 import logging
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +17,12 @@ from beamtwin.common.errors import InputError, suggest
 from beamtwin.common.files import file_hash
 from beamtwin.common.outputs import Output
 from beamtwin.learning.detect.fingerprints import data_hash, images_hash, images_stamp, sampled_images_hash
+from beamtwin.learning.detect.transmitter import choose
 from beamtwin.learning.readers import ALL_BOXES, padded_boxes
 from beamtwin.sim.data.combined import CombinedSource
 from beamtwin.sim.data.dataset import Dataset
 from beamtwin.sim.data.deepsense.source import DeepSenseSource
+from beamtwin.sim.data.links import link_passes
 from beamtwin.sim.data.parquet import read_arrays, write_arrays
 from beamtwin.sim.data.schema import COLUMNS
 from beamtwin.sim.data.source import Source
@@ -43,6 +45,7 @@ class DetectionLayer:
     read, the `job` that tells one detection from another, the `images_stamp`, and the hashes of the `weights`."""
     objects: dict[str, np.ndarray]
     """For each object, in order of frame: frame, box, score, small_mask, track and transmitter."""
+    is_live: bool = False
 
     @property
     def from_images(self) -> bool:
@@ -96,6 +99,17 @@ class DetectionLayer:
             found.append(overlap(to_corners(self.objects["box"][[place]]), to_corners(there)).max(initial=0) > 0.3)
         return bool(found) and bool(np.mean(found) > 0.9)
 
+    def chosen_live(self, data: Dataset) -> "DetectionLayer":
+        """For the passes of `data`, with the transmitter chosen by the same rule, but from no later frame."""
+        whole = Dataset(data.source)
+        passes = link_passes(whole)
+        kept = np.isin(passes[self.objects["frame"]], passes[data.rows])
+        objects = {key: values[kept] for key, values in self.objects.items()}
+        method, boxes = self.record["transmitter"].split()[0], objects["box"].reshape(-1, 4).astype(float)
+        choice = choose(whole, objects["frame"], boxes, objects["score"], method, live=True)
+        record = self.record | {"probes": choice.probes.tolist()}
+        return replace(self, record=record, objects=objects | {"transmitter": choice.chosen}, is_live=True)
+
     def apply(self, data: Dataset) -> Dataset:
         """`data` with the chosen transmitter's boxes and masks. Frames whose label chose it lose their label."""
         chosen = np.flatnonzero(self.objects["transmitter"])
@@ -114,7 +128,9 @@ class DetectionLayer:
         frames = np.searchsorted(rows, self.objects["frame"][ours])
         columns[ALL_BOXES] = padded_boxes(frames, self.objects["box"].reshape(-1, 4)[ours], len(rows))[first]
         shown = {key: self.record[key] for key in ("name", "detector", "parameters", "latency_ms", "transmitter")}
-        return _replaced(data, columns, np.isin(data.rows, self.record["probes"]), LayerNote(**shown))
+        return _replaced(
+            data, columns, np.isin(data.rows, self.record["probes"]), LayerNote(**shown, is_live=self.is_live)
+        )
 
 
 def layers_folder(data: Dataset) -> Path:
@@ -158,19 +174,20 @@ def find_layer(data: Dataset, name: str) -> Path:
     return folder
 
 
-def _with_members_layers(data: Dataset, name: str) -> Dataset:
+def _with_members_layers(data: Dataset, name: str, live: bool) -> Dataset:
     members = data.members()
-    layered = [with_layer(member, name) for _, member in members]
+    layered = [with_layer(member, name, live=live) for _, member in members]
     order = np.argsort(np.concatenate([frames for frames, _ in members]))
     columns = {key: np.concatenate([member.column(key) for member in layered])[order] for key in (*_SHOWN, "beam")}
     was_probed = (columns.pop("beam") < 0) & (data.beam >= 0)
     return _replaced(data, columns, was_probed, layered[0].view.layer)
 
 
-def _with_lent_layer(data: Dataset, source: CombinedSource, name: str) -> Dataset:
+def _with_lent_layer(data: Dataset, source: CombinedSource, name: str, live: bool) -> Dataset:
     """For a view from `seen_from`: the boxes are those of the lending station's frames."""
     links = source.radio.subset(data.rows)
-    seen, was_probed = with_layer(source.seen.subset(data.rows), name), with_layer(links, name).beam != links.beam
+    seen = with_layer(source.seen.subset(data.rows), name, live=live)
+    was_probed = with_layer(links, name, live=live).beam != links.beam
     return _replaced(data, {key: seen.column(key) for key in _SHOWN}, was_probed, seen.view.layer)
 
 
@@ -182,12 +199,15 @@ def _replaced(data: Dataset, columns: dict[str, np.ndarray], was_probed: np.ndar
     return data.replace(**columns).with_view(layer=note)
 
 
-def with_layer(data: Dataset, name: str) -> Dataset:
-    """`data` with the boxes and masks of a layer, given by its name or its folder."""
+def with_layer(data: Dataset, name: str, *, live: bool = False) -> Dataset:
+    """`data` with the boxes and masks of a layer, given by its name or its folder.
+
+    live: choose the user's box in each frame from no later frame, as a policy needs. Otherwise the whole pass decides.
+    """
     if data.is_joined:
-        return _with_members_layers(data, name)
+        return _with_members_layers(data, name, live)
     if isinstance(data.source, CombinedSource) and data.view.camera is not None:
-        return _with_lent_layer(data, data.source, name)
+        return _with_lent_layer(data, data.source, name, live)
     named = find_layer(data, name)
     folder = named if named.is_dir() else Path(name)
     if not (folder / RECORD).is_file():
@@ -207,6 +227,8 @@ def with_layer(data: Dataset, name: str) -> Dataset:
         raise InputError(f"Images of {data.name!r} have changed since the layer {name!r} was detected. {again}")
     if changed := layer.changed_weights(folder):
         raise InputError(f"The detector's file {changed[0]} has changed since the layer {name!r} was detected. {again}")
+    if live:
+        return layer.chosen_live(data).apply(data)
     if layer.record["format"] == 1 and data.scenario is None and layer.record["transmitter"].startswith("gps"):
         log.warning(
             "The layer %r chose its transmitters with a camera fitted to passes that may be tested. %s", name, again

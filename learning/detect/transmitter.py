@@ -11,6 +11,7 @@ from beamtwin.learning.detect.cameras import StationCamera, road_height_m, stati
 from beamtwin.sim.data.dataset import Dataset
 from beamtwin.sim.data.links import link_passes, of_fixed_users
 from beamtwin.sim.data.transmitter.rules import BIAS_M, best_of_each_frame, by_gps, by_motion
+from beamtwin.sim.data.transmitter.sighting import Sighting, fit_camera
 from beamtwin.sim.data.transmitter.tracking import TrackedBoxes, members, track_pass
 
 METHODS = {
@@ -25,6 +26,8 @@ MAX_HEIGHT_RATIO = 1.7
 """A box this many times as tall as the UE's usual one may be of another vehicle. A bus is twice as tall as a car."""
 NOMINAL_FIELD = 0.9
 """Without a scenario, the beams are taken to span this share of the image's width, evenly."""
+LIVE_MEMORY_FRAMES = 100
+"""A live choice looks back this far, so that a frame's cost does not grow with its pass."""
 
 
 @dataclass(frozen=True)
@@ -43,10 +46,13 @@ def check_method(method: str) -> None:
         raise InputError(f"There is no way {method!r} to choose the transmitter. {suggest(method, ['auto', *METHODS])}")
 
 
-def choose(data: Dataset, frame: np.ndarray, boxes: np.ndarray, scores: np.ndarray, method: str = "auto") -> Choice:
+def choose(
+    data: Dataset, frame: np.ndarray, boxes: np.ndarray, scores: np.ndarray, method: str = "auto", live: bool = False
+) -> Choice:
     """frame, boxes, scores: every detected object, in order of frame.
 
     "auto" takes GPS where most frames have it, else a beam where there are labels, else motion alone.
+    live: choose in each frame from that frame and earlier ones alone.
     """
     on_vehicle, cameras = _is_on_vehicle(data), station_cameras(data)
     located, labelled = np.isfinite(data.position[:, 0]), data.beam >= 0
@@ -64,20 +70,62 @@ def choose(data: Dataset, frame: np.ndarray, boxes: np.ndarray, scores: np.ndarr
         if not on_vehicle[own.frame].any():
             continue
         camera = cameras.get((data.member_id[own.frame[0]], data.station_id[own.frame[0]]))
+        rule = _Rule(data, method, camera, own, live)
+        merit[places] = rule.frame_by_frame() if live else rule.merit(slice(None))
+        probes += [] if rule.probe is None else [rule.probe]
+    return Choice(track, best_of_each_frame(frame, merit * on_vehicle[frame]), method, np.array(probes, int))
+
+
+class _Rule:
+    """One of `METHODS`, on the boxes of one link's pass."""
+
+    def __init__(self, data: Dataset, method: str, camera: StationCamera | None, own: TrackedBoxes, live: bool) -> None:
+        self.data, self.method, self.camera, self.own = data, method, camera, own
+        if method == "gps" and camera is not None:
+            self.road_m = road_height_m(data, own.frame)
+        # Live, it is not yet known at the start which boxes will move.
+        can_probe = (data.beam[own.frame] >= 0) & (own.moving | live)
+        self.probe = int(own.frame[can_probe][0]) if method == "beam" and can_probe.any() else None
+        """The frame whose label is read."""
+        self._followed: int | None = None
+        """The track that was chosen last."""
+        self._fitted: tuple[Sighting, int] | None = None
+        """An unknown camera, and the frame at which to fit it again."""
+
+    def frame_by_frame(self) -> np.ndarray:
+        """(box,): each box's merit as it could be known in its own frame."""
+        frame, merit = self.own.frame, np.zeros(len(self.own.frame))
+        for now in np.unique(frame).tolist():
+            oldest, first, stop = np.searchsorted(frame, [now - LIVE_MEMORY_FRAMES, now, now + 1])
+            merit[first:stop] = self.merit(slice(oldest, stop))[first - oldest :]
+            if merit[first:stop].any():
+                self._followed = self.own.track[first + merit[first:stop].argmax()]
+        return merit
+
+    def merit(self, places: slice) -> np.ndarray:
+        """(box,): of some frames' boxes, judged by those frames alone."""
+        data, camera, own = self.data, self.camera, self.own.within(places)
         judged = None
-        if method == "truth":
+        if self.method == "truth":
             fits = paired_overlap(to_corners(own.boxes), to_corners(np.nan_to_num(data.box[own.frame])))
             judged = np.where(fits > 0.3, fits, 0)
-        elif method == "gps" and camera is not None:
-            judged = _by_known_camera(own, data.position[own.frame], camera, road_height_m(data, own.frame))
-        elif method == "gps":
-            judged = by_gps(own, data.position[own.frame])
-        elif method == "beam" and (usable := own.moving & labelled[own.frame]).any():
-            probes.append(probe := own.frame[usable][0])
-            nominal = 0.5 + NOMINAL_FIELD * ((data.beam[probe] + 0.5) / data.num_beams - 0.5)
-            judged = _by_beam(own, probe, nominal if camera is None else camera.beam_column(data.beam[probe]))
-        merit[places] = by_motion(own) if judged is None else judged
-    return Choice(track, best_of_each_frame(frame, merit * on_vehicle[frame]), method, np.array(probes, int))
+        elif self.method == "gps" and camera is not None:
+            judged = _by_known_camera(own, data.position[own.frame], camera, self.road_m[places])
+        elif self.method == "gps":
+            judged = by_gps(own, data.position[own.frame], fit=self._fit_camera)
+        elif self.probe is not None and self.probe < own.frame[0]:
+            judged = by_motion(own, self._followed)
+        elif self.probe is not None and self.probe <= own.frame[-1] and own.moving.any():
+            beam = data.beam[self.probe]
+            nominal = 0.5 + NOMINAL_FIELD * ((beam + 0.5) / data.num_beams - 0.5)
+            judged = _by_beam(own, self.probe, nominal if camera is None else camera.beam_column(beam))
+        return by_motion(own) if judged is None else judged
+
+    def _fit_camera(self, position: np.ndarray, centres: np.ndarray, frame: np.ndarray) -> Sighting:
+        """A fit is slow, so it serves until there are half as many frames again."""
+        if self._fitted is None or frame[-1] >= self._fitted[1]:
+            self._fitted = fit_camera(position, centres, frame), frame[-1] + (frame[-1] - frame[0]) // 2
+        return self._fitted[0]
 
 
 def _is_on_vehicle(data: Dataset) -> np.ndarray:

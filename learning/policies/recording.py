@@ -36,6 +36,15 @@ def check_sensor_field(field: str) -> None:
         )
 
 
+def check_live(data: Dataset) -> None:
+    for _, member in data.members():
+        if (layer := member.view.layer) is not None and not layer.is_live:
+            raise InputError(
+                f"The layer {layer.name!r} chose the user's box from whole passes, and a policy may not see ahead. "
+                "Give `track` the plain data and layer=NAME, or use with_layer(data, NAME, live=True)."
+            )
+
+
 def is_traced(data: Dataset) -> bool:
     """Whether the frames have a link budget and paths, so that an SNR and a rate are known."""
     return all(member.scenario is not None and member.source.about.seed is not None for _, member in data.members())
@@ -48,6 +57,7 @@ class Recording:
     """
 
     def __init__(self, data: Dataset, evidence: np.ndarray | None = None, seed: int = 0) -> None:
+        check_live(data)
         self.data, self.num_beams, self._seed = data, data.num_beams, seed
         self.passes = link_slices(data)
         """The rows of each link in each pass."""

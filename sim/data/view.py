@@ -13,6 +13,8 @@ class LayerNote:
     detector: str = ""
     parameters: int | None = None
     latency_ms: float | None = None
+    is_live: bool = False
+    """Whether the UE was chosen in each frame without the later ones."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """Rules that give each box of a pass a merit. A frame's box of highest merit is the transmitter, unless that is 0."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from beamtwin.common.boxes import paired_overlap, to_corners
@@ -27,10 +29,12 @@ def best_of_each_frame(frame: np.ndarray, merit: np.ndarray) -> np.ndarray:
     return best & (merit > 0)
 
 
-def by_gps(own: TrackedBoxes, position: np.ndarray, camera: Sighting | None = None) -> np.ndarray | None:
+def by_gps(
+    own: TrackedBoxes, position: np.ndarray, camera: Sighting | None = None, fit: Callable[..., Sighting] = fit_camera
+) -> np.ndarray | None:
     """The track that follows the GPS, or None if the GPS says nothing in this pass.
 
-    position: (box, 2), the GPS of each box's frame. An unknown camera is fitted to this pass alone.
+    position: (box, 2), the GPS of each box's frame. An unknown camera is fitted to this pass alone, by `fit`.
     """
     located = np.isfinite(position[:, 0])
     if not located.any():
@@ -41,7 +45,7 @@ def by_gps(own: TrackedBoxes, position: np.ndarray, camera: Sighting | None = No
         usable = located & own.moving
         if usable.sum() < LEAST_FIT_BOXES:
             return None
-        camera = fit_camera(position[usable], own.boxes[usable, :2], own.frame[usable])
+        camera = fit(position[usable], own.boxes[usable, :2], own.frame[usable])
     return _by_offset(own, position, camera)
 
 

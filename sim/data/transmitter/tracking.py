@@ -37,6 +37,11 @@ class TrackedBoxes:
     def moving(self) -> np.ndarray:
         return self.distance >= LEAST_TRAVEL
 
+    def within(self, places: slice) -> "TrackedBoxes":
+        """Some frames' boxes, with the travel that those alone show. A track's number rests on no later frame."""
+        boxes, track = self.boxes[places], self.track[places]
+        return TrackedBoxes(self.frame[places], boxes, self.scores[places], track, _travel(track, boxes))
+
 
 def track_pass(frame: np.ndarray, boxes: np.ndarray, scores: np.ndarray, time: np.ndarray) -> TrackedBoxes:
     """frame: (box,), rising, into `time`. Where times are absent or do not rise, frames are evenly spaced."""
