@@ -82,7 +82,13 @@ def _square(low_m: np.ndarray, high_m: np.ndarray) -> tuple[np.ndarray, np.ndarr
 def _draw_heights(axes: Axes, heights: HeightMap) -> AxesImage:
     known_m = heights.height_m[np.isfinite(heights.height_m)]
     lowest_m, highest_m = np.quantile(known_m, [0.001, 0.995]) if len(known_m) else (0, 1)
-    shade = PowerNorm(0.6, lowest_m, max(highest_m, lowest_m + 10))  # so that a tower leaves the houses visible
+    span_m, roofs_m = (
+        max(highest_m - lowest_m, 10),
+        heights.height_m[np.isfinite(heights.height_m) & ~heights.is_ground],
+    )
+    # The usual roof is at least mid-grey, so that a tower does not leave the houses as pale as the street.
+    usual = np.clip((np.median(roofs_m) - lowest_m) / span_m, 0.05, 0.5) if len(roofs_m) else 0.5
+    shade = PowerNorm(np.log(0.5) / np.log(usual), lowest_m, lowest_m + span_m)
     greys = LinearSegmentedColormap.from_list("heights", ["0.97", "0.35"])
     where: dict[str, Any] = {"extent": heights.extent_m, "origin": "lower"}
     image = axes.imshow(heights.height_m.T, cmap=greys, norm=shade, **where)

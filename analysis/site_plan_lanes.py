@@ -42,7 +42,8 @@ def number_lanes(
         steps_m = np.arange(0, lines.length(lane), side_m / 200)
         if (inside := shapely.contains_xy(inner, *lines.at(lane, steps_m).T)).any():
             along_m[number] = steps_m[inside]
-    tags = _places_for_tags(lanes, along_m, taken_m, side_m)
+    names_m = taken_m + side_m * np.array([0.05, 0.02])  # a station's name stands to its upper right
+    tags = _places_for_tags(lanes, along_m, np.vstack([taken_m, names_m]), side_m)
     if tags is None:
         _list_at_road_ends(axes, lanes, along_m, side_m)
         return True

@@ -36,6 +36,8 @@ class ScenarioPage(Page):
         self._shown: dict[str, object] = {}
         """What each part of the page was last drawn from."""
         self._add_controls(self.server.gui)
+        if draft.scenario.site.file is not None and not self.survey.is_placed and self.survey.faults:
+            self.ask(self._suggest)  # a bare map or mesh
 
     def _add_controls(self, gui: viser.GuiApi) -> None:
         self.readout = Readout(gui)

@@ -1,5 +1,7 @@
 """The 3D half of the view: the site as the radio meets it, bodies, paths and LiDAR points."""
 
+from typing import Any
+
 import numpy as np
 import viser
 from matplotlib import colormaps
@@ -37,10 +39,12 @@ class Stage:
         self.scene.add_light_ambient("/light", intensity=1.3)
 
     def look(self, mast_m: np.ndarray, yaw_deg: float) -> None:
-        """Start from behind and above a station."""
+        """From behind and above a station, in browsers that are open and in those to come."""
         ahead, foot = mount_axes(yaw_deg + 15, 0)[2], mast_m - self.origin_m
-        self.server.initial_camera.position = foot - 17 * ahead + np.array([0, 0, 28])
-        self.server.initial_camera.look_at = foot + 17 * ahead - np.array([0, 0, 5])
+        cameras: list[Any] = [client.camera for client in self.server.get_clients().values()]
+        for camera in (self.server.initial_camera, *cameras):
+            camera.position = foot - 17 * ahead + np.array([0, 0, 28])
+            camera.look_at = foot + 17 * ahead - np.array([0, 0, 5])
 
     def show_site(self, site: Site, plan: SitePlan) -> None:
         self.clear("/site")

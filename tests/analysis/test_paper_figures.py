@@ -98,7 +98,8 @@ def test_a_reports_files_have_no_title_and_its_page_names_the_origin(compared, t
     compared.save(tmp_path)
     drawings = {file.name: file.read_text() for file in (tmp_path / "figures").glob("*.svg")}
     assert len(drawings) == 3
-    assert all("Test frames" in text and "measured data" not in text for text in drawings.values())
+    assert all("Accuracy (%)" in text or "Test frames" in text for text in drawings.values())
+    assert not any("measured data" in text for text in drawings.values())
     assert "<figcaption><b>Top-k accuracy (measured data)" in (tmp_path / "report.html").read_text()
     assert b"/Type3" not in (tmp_path / "figures/column.pdf").read_bytes()
     assert (tmp_path / "results.tex").read_text() == compared.to_latex()

@@ -12,6 +12,7 @@ from functools import partial
 import numpy as np
 import psutil
 import pytest
+import trimesh
 from playwright.sync_api import expect, sync_playwright
 from scipy.spatial.transform import Rotation
 
@@ -138,6 +139,13 @@ def test_a_fault_is_shown_and_can_be_mended():
         assert "never comes into view" in page.readout.words.content
         page.ask(lambda: page.draft.move(0, np.array([0, -18, 5.5]), 90))
         page.settle()
+        assert "Best beam" in page.readout.words.content
+
+
+def test_a_bare_mesh_opens_with_a_station_that_works(tmp_path):
+    blocks = [[[-80, -60, -1], [80, 60, 0]], [[-60, 12, 0], [60, 30, 15]], [[-60, -30, 0], [60, -12, 15]]]
+    trimesh.util.concatenate([trimesh.creation.box(bounds=block) for block in blocks]).export(tmp_path / "site.obj")
+    with view(tmp_path / "site.obj", port=0, overrides=SMALL | {"site.material_map": {"*": "concrete"}}) as page:
         assert "Best beam" in page.readout.words.content
 
 
