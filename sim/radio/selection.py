@@ -133,9 +133,11 @@ def accept_candidates(
         place = _count_no_longer(candidates, by_length[:accepted], candidate.length)
         if _is_repeat(candidates, by_length[:accepted], place, candidate):
             continue
-        if not is_clear(scene, candidate, buffers.last_blocker):
-            continue
+        # The field comes before the blockage, since most candidates that come this far are clear but too faint.
         set_field(scene, candidate, physics.wavenumber)
+        _attenuate(candidate, 1.0)
+        if not (candidate.power > least_power and is_clear(scene, candidate, buffers.last_blocker)):
+            continue
         _attenuate(candidate, foliage_amplitude(physics.foliage, candidate.points, candidate.depth + 1))
         if candidate.power > least_power:
             strongest = larger(strongest, candidate.power)

@@ -8,8 +8,11 @@ import gc
 from types import SimpleNamespace
 from typing import Any
 
+from numba.core import ir, types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.compiler_machinery import FunctionPass, register_pass
+from numba.core.typed_passes import NopythonRewrites
 
 from beamtwin.common.progress import task
 
@@ -46,13 +49,45 @@ class _InnerLibrary(_Library):
         return SimpleNamespace(set_env=lambda name, env: None) if self._finalized else self._codegen
 
 
+@register_pass(mutates_CFG=False, analysis_only=False)
+class _IndicesFromTheStart(FunctionPass):
+    """Take each array index that is not a constant as unsigned.
+
+    Numba would test every one for a negative value, to count from the end. That costs a tenth of a kernel's time.
+    """
+
+    _name = "beamtwin_indices_from_the_start"
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: Any) -> bool:
+        for node, signature in list(state.calltypes.items()):
+            is_indexing = isinstance(node, ir.SetItem) or getattr(node, "op", None) == "getitem"
+            if is_indexing and isinstance(signature.args[0], types.Array):
+                array, index, *value = signature.args
+                del state.calltypes[node]
+                state.calltypes[node] = signature.replace(args=(array, _unsigned(index), *value))
+        return True
+
+
+def _unsigned(index: Any) -> Any:
+    if isinstance(index, types.BaseAnonymousTuple):
+        return types.Tuple([_unsigned(part) for part in index])
+    return types.uintp if index in types.signed_domain else index
+
+
 class InnerCompiler(Compiler):
     library_class: type[_Library] = _InnerLibrary
 
     def define_pipelines(self) -> Any:
         self.state.library = self.library_class(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
         self.state.library.enable_object_caching()
-        return super().define_pipelines()
+        (passes,) = super().define_pipelines()
+        if not self.state.flags.nrt:  # `precise` and `fast` kernels
+            passes.add_pass_after(_IndicesFromTheStart, NopythonRewrites)
+            passes.finalize()
+        return [passes]
 
 
 class EntryCompiler(InnerCompiler):

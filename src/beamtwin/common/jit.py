@@ -8,7 +8,8 @@ Every kernel releases the GIL, so that plain threads run it in parallel. There a
 - `allocating(...)`: kernels that may create arrays.
 
 `precise` and `fast` kernels work in arrays that Python hands them, and cannot create any. That lets Numba leave out
-reference counting, which would cost more than the arithmetic. Each family has three decorators:
+reference counting, which would cost more than the arithmetic. In them only a constant index may count from the end.
+Each family has three decorators:
 
     @precise.entry    # called from Python, and cached on disk
     @precise.inner    # called only from kernels: a call from Python crashes
