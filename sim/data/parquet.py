@@ -126,12 +126,11 @@ def _to_arrow(values: np.ndarray) -> pa.Array:
         return _to_arrow(np.stack([values.real, values.imag], axis=-1))
     if values.ndim > 1:
         return pa.FixedSizeListArray.from_arrays(_to_arrow(values.ravel()), int(np.prod(values.shape[1:])))
-    if values.dtype == bool:
-        return _to_arrow(values.astype(np.uint8)).cast(pa.bool_())
-    if values.dtype.kind in "iuf":  # `pa.array` would import pandas, which takes longer than writing a shard
-        numbers = pa.py_buffer(np.ascontiguousarray(values))
-        return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, numbers])
-    return pa.array(values, pa.string() if values.dtype == object else None)
+    if values.dtype.kind not in "biuf":
+        return pa.array(values, pa.string() if values.dtype == object else None)
+    # `pa.array` would import pandas, which takes longer than writing a shard.
+    data = np.packbits(values, bitorder="little") if values.dtype == bool else np.ascontiguousarray(values)
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(data)])
 
 
 def _as_type(values: np.ndarray, dtype: np.dtype) -> np.ndarray:

@@ -4,7 +4,7 @@ import numpy as np
 
 from beamtwin.common.jit import precise
 from beamtwin.common.vectors import Vector
-from beamtwin.sim.radio.algebra import minus, norm, point_at, scaled, set_point
+from beamtwin.sim.radio.algebra import minus, norm, point_at, scaled, set_point, smaller
 from beamtwin.sim.radio.buffers import BufferFull
 from beamtwin.sim.radio.records import Record
 
@@ -42,8 +42,27 @@ def is_diffracted(candidate: Record) -> bool:
 
 
 @precise.inner
-def segment(points: np.ndarray, index: int) -> tuple[Vector, float]:
+def segment_between(points: np.ndarray, index: int) -> tuple[Vector, float]:
     """The unit direction and the length from one of a path's points to the next. Segment n leads to interaction n."""
     offset = minus(point_at(points, index + 1), point_at(points, index))
     length = norm(offset)
     return scaled(offset, 1 / (length + 1e-300)), length
+
+
+@precise.inner
+def measure(candidate: Record) -> float:
+    """Set a candidate's segments and its length, once all its points are set. Returns its shortest segment's length."""
+    total, shortest = 0.0, np.inf
+    for index in range(candidate.depth + 1):
+        direction, length = segment_between(candidate.points, index)
+        set_point(candidate.directions, index, direction)
+        candidate.segment_lengths[index] = length
+        total, shortest = total + length, smaller(shortest, length)
+    candidate.length = total
+    return shortest
+
+
+@precise.inner
+def segment(candidate: Record, index: int) -> tuple[Vector, float]:
+    """`segment_between` the points of a candidate that has been measured."""
+    return point_at(candidate.directions, index), candidate.segment_lengths[index]

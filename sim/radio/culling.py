@@ -33,8 +33,7 @@ FRUSTUM_BLOCK = record(
 ELEMENT_BLOCK = record(
     element=("i4", (LANES,)),  # the index of the facet or wedge
     bounds=SPHERE_BLOCK,  # round it
-    target_image=SPHERE_BLOCK,  # of a reflector: round the target's image in it
-    axis_x=_FLOATS,  # of a wedge, as are the rest
+    axis_x=_FLOATS,
     axis_y=_FLOATS,
     axis_z=_FLOATS,
     target_along=_FLOATS,  # the target's place along the edge, from its middle
@@ -171,15 +170,6 @@ def pack_frusta(frusta: np.ndarray, blocks: np.ndarray) -> None:
 
 
 @precise.inner
-def pack_reflector(blocks: np.ndarray, place: int, element: int, facet: Record, target_image: Vector) -> None:
-    """Put facet number `element` in a place of an `ElementTable`'s blocks."""
-    block, lane = blocks[place // LANES], place % LANES
-    block.element[lane] = element
-    _set_sphere(block.bounds, lane, as_tuple(facet.centre), facet.radius)
-    _set_sphere(block.target_image, lane, target_image, 0.0)
-
-
-@precise.inner
 def pack_wedge(blocks: np.ndarray, place: int, element: int, wedge: Record, target: Vector) -> None:
     """Put wedge number `element` in a place of an `ElementTable`'s blocks."""
     block, lane = blocks[place // LANES], place % LANES
@@ -304,21 +294,6 @@ def cull_frusta(blocks: np.ndarray, first: int, stop: int, centre: Vector, radiu
             mask = _with_bit(mask, lane, _may_meet(frustum, sphere))
         count = _append_places(mask, index, first, stop, passed, count)
     return count
-
-
-@precise.inner
-def cull_reflectors(table: ElementTable, size: int, frustum: Record, passed: np.ndarray) -> int:
-    """List in `passed` the reflectors that may lead a frustum on to the table's target. Returns their number.
-
-    The frustum must meet both the reflector and the target's image in it. size: how many the table holds.
-    """
-    planes, kept = _frustum_planes(frustum), 0
-    for met in range(_cull_blocks(table.block_bounds, _blocks_for(size), planes, table.blocks_met)):
-        index = table.blocks_met[met]
-        block = table.blocks[index]
-        mask = Mask(_spheres_met(block.target_image, planes) & _spheres_met(block.bounds, planes))
-        kept = _note_mask(table, kept, index, mask)
-    return _list_elements(table, size, kept, passed)
 
 
 @precise.inlined

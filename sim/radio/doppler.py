@@ -11,7 +11,7 @@ from beamtwin.common.vectors import Vector
 from beamtwin.scenes.world import Pass
 from beamtwin.sim.paths import Paths, polylines
 from beamtwin.sim.radio.algebra import as_tuple, dot
-from beamtwin.sim.radio.candidates import segment
+from beamtwin.sim.radio.candidates import segment_between
 from beamtwin.sim.radio.records import NONE
 
 
@@ -31,9 +31,9 @@ def doppler_shift(
     points: (point, 3), from the BS to the UE. bodies: (interaction,), NONE on the site. body_velocity: (body, 3), m/s.
     By Fermat's principle, a point's sliding over its surface changes nothing to first order.
     """
-    incoming, lengthening = segment(points, 0)[0], 0.0
+    incoming, lengthening = segment_between(points, 0)[0], 0.0
     for step in range(len(bodies)):
-        outgoing = segment(points, step + 1)[0]
+        outgoing = segment_between(points, step + 1)[0]
         if bodies[step] != NONE:
             for axis in range(3):
                 lengthening += body_velocity[bodies[step], axis] * (incoming[axis] - outgoing[axis])

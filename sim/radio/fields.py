@@ -95,7 +95,7 @@ def _one_edge(scene: Scene, wedge: Record, incoming: Vector, outgoing: Vector, d
 @precise.inner
 def zone_overlap(path: Record) -> float:
     """How much the Fresnel zones of a path's two edges overlap, were the edges parallel: from 0 to 1."""
-    near, hop, far = segment(path.points, 0)[1], segment(path.points, 1)[1], segment(path.points, 2)[1]
+    near, hop, far = segment(path, 0)[1], segment(path, 1)[1], segment(path, 2)[1]
     return math.sqrt(near * far / ((near + hop) * (hop + far)))
 
 
@@ -108,9 +108,9 @@ def _two_edges(scene: Scene, path: Record, k: float) -> tuple[Matrix, float]:
     `hop` and `far` metres long, and the suffixes 1 and 2 name the edges.
     """
     first, second = scene.wedges[path.element[0]], scene.wedges[path.element[1]]
-    incoming, near = segment(path.points, 0)
-    middle, hop = segment(path.points, 1)
-    outgoing, far = segment(path.points, 2)
+    incoming, near = segment(path, 0)
+    middle, hop = segment(path, 1)
+    outgoing, far = segment(path, 2)
     phi_in_1, phi_out_1 = wedge_angles(first, incoming, middle)
     phi_in_2, phi_out_2 = wedge_angles(second, middle, outgoing)
     cos_beta_1, cos_beta_2 = dot(first.axis, middle), dot(second.axis, middle)
@@ -155,14 +155,14 @@ def set_field(scene: Scene, path: Record, k: float) -> None:
     The matrix is carried from the BS on, with its output in the basis (basis, direction x basis). Each interaction
     takes its input in a basis `entering`, multiplies by its `coefficient`, and leaves it in a basis `leaving`.
     """
-    incoming, travelled = segment(path.points, 0)
+    incoming, travelled = segment(path, 0)
     basis, matrix = theta_hat(incoming), IDENTITY
     spreading = 1 / path.length
     path.first_radius = path.second_radius = path.length
     assign(path.first_radius_axis, basis)
     step = 0
     while step < path.depth:
-        outgoing, length = segment(path.points, step + 1)
+        outgoing, length = segment(path, step + 1)
         if path.diffracts[step]:
             wedge = scene.wedges[path.element[step]]
             entering = _perpendicular(wedge.axis, incoming)
@@ -175,7 +175,7 @@ def set_field(scene: Scene, path: Record, k: float) -> None:
             if step + 1 < path.depth and path.diffracts[step + 1]:  # two edges are one step
                 coefficient, path.second_radius = _two_edges(scene, path, k)
                 step, spreading = step + 1, 1.0
-                wedge, outgoing = scene.wedges[path.element[step]], segment(path.points, step + 1)[0]
+                wedge, outgoing = scene.wedges[path.element[step]], segment(path, step + 1)[0]
             else:
                 distance = travelled * (path.length - travelled) / path.length
                 coefficient = _one_edge(scene, wedge, incoming, outgoing, distance, k)

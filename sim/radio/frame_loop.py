@@ -105,7 +105,7 @@ def trace_links(
                 site_reflectors = shortlists.reflectors[shortlist.first_reflector : shortlist.stop_reflector]
                 tree = shortlisted_tree(shortlists, link - first, tree)
             if is_shortlisted or link == frame_first:
-                body_frusta = grow_body_frusta(scene, tree, physics.max_depth, visibility, search.passed)
+                body_frusta = grow_body_frusta(scene, tree, physics.max_depth, visibility, search)
 
             # From the UE's end: the facets that a path may end with. Reflections off the site alone need no such list.
             ue, facing = point_at(links.ue_position, link), 0
@@ -147,7 +147,7 @@ def _write_path(
     scene: Scene, path: Record, motion: Motion, links: Links, link: int, wavenumber: float, out: PathArrays, row: int
 ) -> None:
     """Write an accepted candidate to one row of every field of `Paths`."""
-    departure, arrival = segment(path.points, 0)[0], segment(path.points, path.depth)[0]
+    departure, arrival = segment(path, 0)[0], segment(path, path.depth)[0]
     out.delay_s[row] = path.length / speed_of_light
     set_point(out.station_direction, row, departure)
     set_point(out.user_direction, row, scaled(arrival, -1.0))

@@ -98,9 +98,9 @@ def _lifted(scene: Scene, candidate: Record, index: int) -> Vector:
     point = point_at(candidate.points, index)
     step = index - 1  # the interaction at this point, and the segment that leads to it
     if index == 0:  # the BS
-        return plus_scaled(point, segment(candidate.points, index)[0], SHORTEST_SEGMENT_M / 2)
+        return plus_scaled(point, segment(candidate, index)[0], SHORTEST_SEGMENT_M / 2)
     if step == candidate.depth:  # the UE
-        return plus_scaled(point, segment(candidate.points, step)[0], -SHORTEST_SEGMENT_M / 2)
+        return plus_scaled(point, segment(candidate, step)[0], -SHORTEST_SEGMENT_M / 2)
     if candidate.diffracts[step]:
         return plus_scaled(point, scene.wedges[candidate.element[step]].outward, 2 * TOUCH_M)
     # A reflection moves back along its incoming segment until it is TOUCH_M above the reflector, or half way.

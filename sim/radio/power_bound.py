@@ -39,16 +39,16 @@ def _wedge_bound(wedge: Record, incoming: Vector, outgoing: Vector, k: float, di
 
 
 @precise.inner
-def may_exceed(scene: Scene, candidate: Record, k: float, power: float) -> bool:
-    """False only if a diffracted candidate is no stronger than this, or runs along its edge. k is the wavenumber."""
+def power_bound(scene: Scene, candidate: Record, k: float) -> float:
+    """No less than a diffracted candidate's power, or 0 if it runs along its edge. k is the wavenumber."""
     amplitude = 1 / (2 * k * candidate.length)  # free space; each edge then scales it
     before = 0.0
     two_edges = candidate.depth == 2 and candidate.diffracts[0] and candidate.diffracts[1]
-    incoming, length = segment(candidate.points, 0)
+    incoming, length = segment(candidate, 0)
     for step in range(candidate.depth):
         # The lengths before and after an edge run to the path's ends, or to the other edge.
         before = length if two_edges else before + length
-        outgoing, length = segment(candidate.points, step + 1)
+        outgoing, length = segment(candidate, step + 1)
         if candidate.diffracts[step]:
             after = length if two_edges else candidate.length - before
             distance = before * after / (before + after)
@@ -57,9 +57,15 @@ def may_exceed(scene: Scene, candidate: Record, k: float, power: float) -> bool:
         incoming = outgoing
     if two_edges:
         amplitude *= 4 / (1 - zone_overlap(candidate) ** 2)  # covers the joint transition function and the slope term
-    elif candidate.depth == 2 and amplitude**2 > power:  # the reflection's loss may still decide it
-        step = 1 if candidate.diffracts[0] else 0
-        facet = scene.facets[candidate.element[step]]
-        te, tm = slab_reflection(facet, abs(dot(facet.normal, segment(candidate.points, step)[0])), k)
-        amplitude *= math.sqrt(larger(te.real**2 + te.imag**2, tm.real**2 + tm.imag**2))
-    return amplitude**2 > power
+    return amplitude**2
+
+
+@precise.inner
+def reflection_bound(scene: Scene, candidate: Record, k: float) -> float:
+    """The most of its power that a diffracted candidate keeps in its reflection; 1 for any other candidate."""
+    if candidate.depth != 2 or candidate.diffracts[0] == candidate.diffracts[1]:
+        return 1.0
+    step = 1 if candidate.diffracts[0] else 0
+    facet = scene.facets[candidate.element[step]]
+    te, tm = slab_reflection(facet, abs(dot(facet.normal, segment(candidate, step)[0])), k)
+    return larger(te.real**2 + te.imag**2, tm.real**2 + tm.imag**2)

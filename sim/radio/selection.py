@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from beamtwin.common.jit import precise
-from beamtwin.sim.radio.algebra import larger, minus, norm, point_at, smaller
-from beamtwin.sim.radio.candidates import SHORTEST_SEGMENT_M, is_diffracted, segment
+from beamtwin.sim.radio.algebra import larger, minus, norm, point_at
+from beamtwin.sim.radio.candidates import SHORTEST_SEGMENT_M, is_diffracted, measure, segment
 from beamtwin.sim.radio.fields import set_field
 from beamtwin.sim.radio.foliage import Foliage, foliage_amplitude
 from beamtwin.sim.radio.occlusion import is_clear
-from beamtwin.sim.radio.power_bound import may_exceed
+from beamtwin.sim.radio.power_bound import power_bound, reflection_bound
 from beamtwin.sim.radio.records import CANDIDATE, Record, Scene
 
 SAME_POINT_M = 2e-3
@@ -45,20 +45,9 @@ def new_candidate_buffers(capacity: int) -> CandidateBuffers:
 
 
 @precise.inner
-def _measure(candidate: Record) -> float:
-    """Set a candidate's length, and return that of its shortest segment."""
-    candidate.length, shortest = 0.0, np.inf
-    for index in range(candidate.depth + 1):
-        _, length = segment(candidate.points, index)
-        candidate.length += length
-        shortest = smaller(shortest, length)
-    return shortest
-
-
-@precise.inner
 def _segments_agree(one: Record, other: Record, index: int) -> bool:
-    direction, length = segment(one.points, index)
-    return norm(minus(direction, segment(other.points, index)[0])) * length < SAME_POINT_M
+    direction, length = segment(one, index)
+    return norm(minus(direction, segment(other, index)[0])) * length < SAME_POINT_M
 
 
 @precise.inner
@@ -120,16 +109,18 @@ def accept_candidates(
     strongest: the greatest power so far. Returns the new values of `accepted` and `strongest`.
     """
     candidates, by_length = buffers.candidates, buffers.by_length
+    for index in range(accepted, stop):  # a loop of its own, so that the processor overlaps the square roots
+        candidate = candidates[index]
+        has_directions = measure(candidate) >= SHORTEST_SEGMENT_M  # false for NaN too
+        bound = power_bound(scene, candidate, physics.wavenumber) if is_diffracted(candidate) else np.inf
+        candidate.power = bound if has_directions else 0.0
     for index in range(accepted, stop):
         candidate = candidates[index]
-        shortest_segment = _measure(candidate)
-        if not shortest_segment >= SHORTEST_SEGMENT_M:  # so that NaN fails too
+        least_power = strongest * physics.least_power_ratio if is_diffracted(candidate) else 0.0
+        if not candidate.power > least_power:
             continue
-        least_power = 0.0
-        if is_diffracted(candidate):
-            least_power = strongest * physics.least_power_ratio
-            if not may_exceed(scene, candidate, physics.wavenumber, least_power):
-                continue
+        if not candidate.power * reflection_bound(scene, candidate, physics.wavenumber) > least_power:
+            continue
         place = _count_no_longer(candidates, by_length[:accepted], candidate.length)
         if _is_repeat(candidates, by_length[:accepted], place, candidate):
             continue

@@ -20,7 +20,7 @@ from beamtwin.common.jit import precise
 from beamtwin.common.vectors import Vector
 from beamtwin.sim.radio.algebra import as_tuple, minus, norm, plus_scaled, smaller
 from beamtwin.sim.radio.candidates import SHORTEST_SEGMENT_M, set_reflection, start_candidate
-from beamtwin.sim.radio.culling import bound_blocks, cull_frusta, cull_reflectors, pack_reflector
+from beamtwin.sim.radio.culling import cull_frusta, pack_frusta
 from beamtwin.sim.radio.frusta import (
     ROOT_FRUSTA,
     add_reflected_frustum,
@@ -68,11 +68,11 @@ def _reflect_off_body(
 
 @precise.inner
 def grow_body_frusta(
-    scene: Scene, tree: ImageTree, max_depth: int, visibility: VisibilityBuffers, passed: np.ndarray
+    scene: Scene, tree: ImageTree, max_depth: int, visibility: VisibilityBuffers, search: SearchBuffers
 ) -> BodyFrusta:
     """Append to the site's frusta all those of fewer than `max_depth` reflections that have met a body."""
     frusta, points, window = tree.frusta, visibility.partition.points, visibility.windows[0]
-    site_stop = tree.level_starts[-1]
+    passed, site_stop = search.passed, tree.level_starts[-1]
     first = count = first_order_stop = site_stop
     for depth in range(max_depth - 1):
         # The parents have `depth` reflections. Those with none off a body are the site's, and the rest are first:stop.
@@ -91,6 +91,7 @@ def grow_body_frusta(
         first = stop  # the children are the next parents
         if depth == 0:
             first_order_stop = count
+    pack_frusta(frusta[site_stop:count], search.body_blocks)
     return BodyFrusta(site_stop, first_order_stop, count)
 
 
@@ -168,7 +169,7 @@ def find_specular(
     candidates: np.ndarray,
 ) -> int:
     """Write the direct path and every specular one, blocked or not, into `candidates`. Returns their number."""
-    frusta, table, passed = tree.frusta, search.table, search.passed
+    frusta, passed = tree.frusta, search.passed
     deepest_first, site_stop = tree.level_starts[-2], tree.level_starts[-1]
     start_candidate(candidates, 0, 0, ue)  # the direct path
     count = 1
@@ -180,21 +181,15 @@ def find_specular(
     if len(scene.solids) == scene.site_solids:  # no bodies
         return count
 
-    # Off a body last, and only the site before: the site's frusta that hold the UE's image in a body's facet. The
-    # deepest frusta have no reflection to spare for that. The same loop fills the table for the last search.
-    for place, reflector in enumerate(ue_reflectors):
+    # The last reflector from the UE's end: the frusta that hold the UE's image in it. They are those that have met a
+    # body, and for a body's facet also the site's, of which the deepest have no reflection to spare.
+    for reflector in ue_reflectors:
         ue_image = image_of(ue, scene.facets[reflector])
-        pack_reflector(table.blocks, place, reflector, scene.facets[reflector], ue_image)
         if reflector >= scene.site_facets:
             hits = cull_frusta(tree.blocks, 0, deepest_first, ue_image, 0.0, passed)
             for frustum in passed[:hits]:
                 count = _add_candidate(scene, frusta, frustum, reflector, ue, candidates, count)
-
-    # Off a body before the last reflection: the frusta that have met one, against all of the UE's reflectors.
-    if body_frusta.stop > body_frusta.first:
-        bound_blocks(table, len(ue_reflectors))
-    for frustum in range(body_frusta.first, body_frusta.stop):
-        hits = cull_reflectors(table, len(ue_reflectors), frusta[frustum], passed)
-        for reflector in passed[:hits]:
-            count = _add_candidate(scene, frusta, frustum, reflector, ue, candidates, count)
+        hits = cull_frusta(search.body_blocks, 0, body_frusta.stop - body_frusta.first, ue_image, 0.0, passed)
+        for place in passed[:hits]:
+            count = _add_candidate(scene, frusta, body_frusta.first + place, reflector, ue, candidates, count)
     return count

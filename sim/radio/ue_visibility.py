@@ -6,7 +6,7 @@ import numpy as np
 
 from beamtwin.common.jit import precise
 from beamtwin.common.vectors import Vector
-from beamtwin.sim.radio.culling import ElementTable, new_element_table
+from beamtwin.sim.radio.culling import FRUSTUM_BLOCK, ElementTable, new_blocks, new_element_table
 from beamtwin.sim.radio.records import FRUSTUM, Scene, WedgeIndex
 from beamtwin.sim.radio.reflectors import is_facing
 
@@ -21,19 +21,23 @@ class SearchBuffers(NamedTuple):
     reflected_frustum: np.ndarray
     """(1,): the frustum from the UE off one reflector."""
     table: ElementTable
-    """The reflectors, and later the wedges, that may lead to the UE."""
+    """The wedges that may lead to the UE."""
+    body_blocks: np.ndarray
+    """The frame's frusta that have met a body, packed for `culling`."""
     passed: np.ndarray
     """A list of indices, such as those that pass culling."""
 
 
-def new_search_buffers(scene: Scene, site_frusta: int) -> SearchBuffers:
+def new_search_buffers(scene: Scene, frusta: int, body_frusta: int) -> SearchBuffers:
+    """frusta: the capacity of the tree. body_frusta: how many of those can have met a body."""
     elements = max(len(scene.facets), len(scene.wedges))
     return SearchBuffers(
         reflectors=np.zeros(elements, np.int64),
         marked=np.zeros(elements, bool),
         reflected_frustum=np.zeros(1, FRUSTUM),
         table=new_element_table(elements),
-        passed=np.zeros(max(elements, site_frusta), np.int64),
+        body_blocks=new_blocks(body_frusta, FRUSTUM_BLOCK),
+        passed=np.zeros(max(elements, frusta), np.int64),
     )
 
 

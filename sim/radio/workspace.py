@@ -87,7 +87,7 @@ class Workspace:
         self._buffers = FrameBuffers(
             new_visibility_buffers(scene, self._capacity),
             new_element_table(len(scene.wedges)),
-            new_search_buffers(scene, len(tree.frusta)),
+            new_search_buffers(scene, len(tree.frusta), min(len(tree.frusta), 4 * self._capacity)),
             new_candidate_buffers(self._capacity),
             shortlists,
         )

@@ -72,8 +72,8 @@ class _IndicesFromTheStart(FunctionPass):
 
 
 def _unsigned(index: Any) -> Any:
-    if isinstance(index, types.BaseAnonymousTuple):
-        return types.Tuple([_unsigned(part) for part in index])
+    if isinstance(index, types.Tuple | types.UniTuple):
+        return types.Tuple([_unsigned(part) for part in index.types])
     return types.uintp if index in types.signed_domain else index
 
 
