@@ -51,10 +51,6 @@ class Testbed:
 
     responses: Responses
     """The beams' patterns and floors: the mean over the sites, and how each site differs from it."""
-    relative_floor: float
-    """The receiver's floor over the reading at a beam's peak, at the median site. NaN if no power was read."""
-    noise_db: float
-    """Of one reading, at the median site. NaN if no power was read."""
     camera: KnownCamera | None
     """None if no site has boxes."""
 

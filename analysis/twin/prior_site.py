@@ -95,7 +95,7 @@ def shares_frames(first: Dataset, second: Dataset) -> bool:
 
 def check_distinct(sites: Sequence[Dataset]) -> None:
     for first, second in combinations(sites, 2):
-        if np.isin(first.moment_id, second.moment_id).any():
+        if shares_frames(first, second):
             raise InputError(
                 f"The priors {first.name!r} and {second.name!r} share frames, which would count twice. Give each once."
             )

@@ -45,17 +45,13 @@ def fit_testbed(sites: Sequence[Evidence], known: Knowledge) -> Testbed:
     if not known.has_codebook:
         first = _over_gps_angle(first, sites)
     twins = [fit_twin(site, _beams_alone(first)) for site in sites]
-    fits = [twin.response_fit for twin in twins if twin.response_fit is not None]
-    if not fits:
-        return Testbed(first, np.nan, np.nan, _camera(twins))
-    responses = _pooled([twin for twin in twins if twin.response_fit is not None])
+    with_powers = [twin for twin in twins if twin.response_fit is not None]
+    if not with_powers:
+        return Testbed(first, _camera(twins))
+    responses = _pooled(with_powers)
     filmed = [twin.evidence for twin in twins if twin.camera is not None]
-    return Testbed(
-        responses,
-        relative_floor=float(np.median([fit.floor / fit.level for fit in fits])),
-        noise_db=float(np.median([fit.noise_db for fit in fits])),
-        camera=_camera([fit_twin(site, _beams_alone(responses), Parts(responses=False), ["box"]) for site in filmed]),
-    )
+    refitted = [fit_twin(site, _beams_alone(responses), Parts(responses=False), ["box"]) for site in filmed]
+    return Testbed(responses, _camera(refitted))
 
 
 def _equipment(site: Evidence) -> tuple[bool, int, int, int]:

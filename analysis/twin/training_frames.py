@@ -1,7 +1,7 @@
 """Training frames from a twin: its own simulated passes, and the real unlabelled ones traced through it.
 
 Each frame teaches every beam's chance of being the best, averaged over the error of the angle and the receiver's noise.
-A predictor that copies those chances is the twin's Bayes predictor.
+A predictor that ranks the beams by those chances is the twin's Bayes predictor.
 """
 
 from dataclasses import dataclass, replace
@@ -45,6 +45,8 @@ ERROR_GRID = np.sinh(np.linspace(-2.6, 2.6, 21))
 """The errors of the angle to average over, in units of the median error: dense near 0, and sparse in the tails."""
 LOWEST_ANTENNA_M = 0.3
 LEAST_CHANCE = 1e-12
+SHARPNESS = 3
+"""Soft targets are the chances to this power, so that a network spends itself on which beam is the likeliest."""
 
 
 @dataclass(frozen=True)
@@ -121,7 +123,7 @@ def lessons_of(predictor: Predictor, evidence: Evidence) -> Lessons:
 
 
 def with_targets(frames: Dataset, chance: np.ndarray, seed: int, draw_labels: bool) -> Dataset:
-    """The frames with a label, and with powers from which a network's soft targets come out as the chances.
+    """The frames with a label, and with powers from which a network's soft targets come out as the sharpened chances.
 
     draw_labels: draw each label from its chances, on which a model can calibrate itself. Else it is the likeliest.
     """
@@ -129,7 +131,8 @@ def with_targets(frames: Dataset, chance: np.ndarray, seed: int, draw_labels: bo
     score = np.log(chance)
     if draw_labels:  # the argmax after Gumbel noise is a draw from the chances
         score += stream(seed, "labels").gumbel(size=chance.shape)
-    return frames.replace(power=chance ** (1 / TARGET_POWER), beam=score.argmax(axis=1))
+    sharpened = np.maximum(chance**SHARPNESS, LEAST_CHANCE)
+    return frames.replace(power=sharpened ** (1 / TARGET_POWER), beam=score.argmax(axis=1))
 
 
 def fine_tuning_frames(twin_frames: Dataset, shots: Dataset, input: str, seed: int) -> Dataset:

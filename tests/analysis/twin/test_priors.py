@@ -64,6 +64,14 @@ def test_priors_that_overlap_the_data_or_each_other_are_refused(reality, sites, 
         study(reality, shots=0, prior=[sites[0], sites[1], sites[0]])
 
 
+def test_a_measured_prior_with_a_copy_of_its_part_is_refused(reality, sites):
+    parts = (sites[0], sites[0].subset(slice(5, None)))
+    copies = [beamtwin.Dataset.from_arrays("site", origin="measured", box=one.box, power=one.power) for one in parts]
+    assert not np.isin(copies[0].moment_id, copies[1].moment_id).any()
+    with pytest.raises(InputError, match="count twice"):
+        gather_knowledge(reality, None, copies, "powers")
+
+
 def test_the_command_opens_every_prior(cli, street, tmp_path):
     priors = ("--prior", tmp_path / "absent.zip", "--prior", street.folder)
     assert "absent.zip" in cli("transfer", street.folder, "--shots", 0, *priors).err

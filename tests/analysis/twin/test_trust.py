@@ -2,12 +2,15 @@ import numpy as np
 import pytest
 
 import beamtwin
+from beamtwin.analysis.twin.angles import ANGLES_DEG
 from beamtwin.analysis.twin.label_swaps import UNKNOWN_BEAMS, fit_swaps
 from beamtwin.analysis.twin.responses import Responses
 from beamtwin.analysis.twin.transfer import transfer
 from beamtwin.analysis.twin.trust import shot_folds, weigh
+from beamtwin.sim.link import PatternCodebook
 
-QUICK = {"seeds": 1, "ablation": False, "workers": 1}
+QUICK = {"folds": 3, "seeds": 1, "ablation": False, "workers": 1}
+"""Folds test all 500 frames."""
 
 
 def test_the_shares_are_those_of_the_mixture_that_drew_the_labels():
@@ -38,12 +41,20 @@ def test_a_given_twin_of_another_place_is_set_aside(reality):
     turned = beamtwin.scenes.load(reality.scenario, {"array.yaw_deg": 25, "traffic.vehicles": 1, "radio.max_depth": 0})
     twin, real_only = transfer(reality, 40, twin=turned, **QUICK).rows[:2]
     assert twin["trust"] < 0.3
-    assert twin["top1"] > real_only["top1"] - 10  # two standard errors of a paired gain on 65 frames
+    assert twin["gain_top1"] > -2 and real_only["top1"] > 25
 
 
 def test_a_twin_whose_codebook_is_wrong_is_set_aside(reality):
-    shuffled = np.random.default_rng(1).permutation(reality.num_beams)
-    data = reality.replace(beam=shuffled[reality.beam])
-    twin, real_only = transfer(data, 100, codebook=reality.codebook, supervision="labels", **QUICK).rows[:2]
+    shuffled = reality.codebook.pattern(ANGLES_DEG).T[np.random.default_rng(1).permutation(reality.num_beams)]
+    wrong = PatternCodebook(ANGLES_DEG, shuffled)
+    twin, real_only = transfer(reality, 100, codebook=wrong, supervision="labels", **QUICK).rows[:2]
     assert twin["trust"] < 0.5
-    assert twin["gain_top1"] > -10 and real_only["top1"] > 20  # as above; the twin alone is near chance
+    assert twin["gain_top1"] > -2 and real_only["top1"] > 25  # the twin alone is near chance
+
+
+def test_a_blend_teaches_beams_that_are_numbered_in_no_order(reality):
+    data = reality.replace(beam=np.random.default_rng(1).permutation(reality.num_beams)[reality.beam])
+    results = transfer(data, 100, codebook=reality.codebook, supervision="labels", **QUICK)
+    top1 = {row["method"]: row["top1"] for row in results.rows}
+    assert top1["twin"] > 3 * top1["beamnet"]  # which can't find the order in 100 labels
+    assert top1["twin"] > top1["real-only"] - 10  # a stated limit: beamnet's copy of the blend is smoother than knn
