@@ -25,10 +25,10 @@ LEAST_SLACK_M = 1e-8
 
 
 class Outlines(NamedTuple):
-    """The convex outlines of a mesh's flat regions."""
+    """The convex outlines of a mesh's flat regions of several triangles."""
 
     is_convex: np.ndarray
-    """bool (region,): whether several triangles fill a convex polygon. Only these regions have points."""
+    """bool (region,): whether its triangles fill a convex polygon. Only these regions have points."""
     normal: np.ndarray
     """(region, 3)."""
     slack_m: np.ndarray
@@ -44,13 +44,20 @@ def find_facets(mesh: Triangles, sides: Sides, solid: np.ndarray) -> tuple[np.nd
     A flat region that is not convex keeps its triangles.
     """
     region, rim_m = _flat_regions(mesh, sides)
-    outlines = _convex_outlines(mesh, region, rim_m)
+    has_several = np.bincount(region) > 1
+    in_several = has_several[region]
+    region = (np.cumsum(has_several) - 1)[region[in_several]]  # of those triangles only
+    several = Triangles(mesh.vertices, *(values[in_several] for values in mesh[1:]))
+    outlines = _convex_outlines(several, region, rim_m[has_several])
 
     # The convex regions are the first facets, and every other triangle is one more. `owner` is each point's facet.
     merged = outlines.is_convex
-    single = np.flatnonzero(~merged[region])
+    is_single = ~in_several
+    is_single[in_several] = ~merged[region]
+    single = np.flatnonzero(is_single)
     facet_of_region = np.cumsum(merged) - 1
-    facet = facet_of_region[region]
+    facet = np.zeros(len(mesh.faces), int)
+    facet[in_several] = facet_of_region[region]
     facet[single] = merged.sum() + np.arange(len(single))
     points = np.concatenate([outlines.points, mesh.vertices[mesh.faces[single]].reshape(-1, 3)])
     owner = np.concatenate([facet_of_region[outlines.region_of_point], np.repeat(facet[single], 3)])
@@ -103,8 +110,7 @@ def _convex_outlines(mesh: Triangles, region: np.ndarray, rim_m: np.ndarray) -> 
     outline[many] = shapely.simplify(hull[many], FLAT_M)
     shaved[many] = shapely.hausdorff_distance(hull[many], outline[many])
     merged = (
-        (np.bincount(region) > 1)
-        & (warp < FLAT_M)
+        (warp < FLAT_M)
         & (np.abs(shapely.area(hull) - area) < FLAT_M * rim_m)
         & (np.abs(shapely.length(hull) - rim_m) < 10 * FLAT_M)
         & (shapely.get_num_coordinates(outline) <= MAX_VERTICES + 1)

@@ -68,15 +68,18 @@ def components(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def group_max(group: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The largest of the values (item, ...) in each group."""
-    largest = np.full((group.max(initial=-1) + 1, *values.shape[1:]), -np.inf)
+    """The largest of the values (item,) or (item, column) in each group."""
+    if values.ndim > 1:  # NumPy is far quicker at one column
+        return np.stack([group_max(group, column) for column in values.T], axis=-1)
+    largest = np.full(group.max(initial=-1) + 1, -np.inf)
     np.maximum.at(largest, group, values)
     return largest
 
 
 def group_argmax(group: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The item with the largest value in each group. Groups are numbered without gaps."""
-    return np.lexsort((values, group))[np.cumsum(np.bincount(group)) - 1]
+    """The item with the largest value in each group, or the last of several. Groups are numbered without gaps."""
+    largest = np.flatnonzero(values == group_max(group, values)[group])
+    return group_max(group[largest], largest.astype(float)).astype(int)
 
 
 def group_sum(group: np.ndarray, vectors: np.ndarray) -> np.ndarray:

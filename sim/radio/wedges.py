@@ -88,7 +88,13 @@ def _chains(ends: np.ndarray, axis: np.ndarray, traits: np.ndarray) -> np.ndarra
     """Number the runs of edges that share a vertex, a direction and all their traits."""
     traits = np.column_stack([traits, axis * axis, axis * np.roll(axis, 1, axis=1)])  # the same for either sense
     keys = np.column_stack([ends.ravel(), np.repeat(traits, 2, axis=0)])
-    return components(len(ends), *(KDTree(keys).query_pairs(ALIKE, output_type="ndarray").T // 2))
+    # Keys that are alike are as near along any one direction. That is quick to test, and rules out most of them.
+    along = keys.sum(axis=1) / np.sqrt(keys.shape[1])
+    order = np.argsort(along)
+    close = np.diff(along[order]) < 2 * ALIKE
+    tried = order[np.append(close, False) | np.append(False, close)]
+    pairs = tried[KDTree(keys[tried]).query_pairs(ALIKE, output_type="ndarray")]
+    return components(len(ends), *(pairs.T // 2))
 
 
 def _straighten(ends: np.ndarray, chain: np.ndarray) -> ChainLines:
