@@ -20,11 +20,12 @@ MIXED = ("saloon", "suv", "van", "saloon", "pickup", "bus", "saloon", "suv", "lo
 ROOFTOP_M = (8.5, 21.0, 27.0)
 """Where Sionna's own examples put a transmitter in Munich."""
 
-# Of Sionna's scenes: the mast, where it faces, and the ends of a road's centre line.
+# Of Sionna's scenes and the town: the mast, where it faces, and the ends of a road's centre line.
 ROADS = {
     "simple_street_canyon": ((-3.0, -8.0, 5.0), 90, (-90, 0.5, -0.03), (90, 0.5, -0.03)),
     "munich": ((30.0, 45.0, 6.0), 80, (-15, 95, 0), (100, 65, 0)),
     "etoile": ((30.0, 10.0, 6.0), 180, (5, -50, 0), (-20, 60, 0)),
+    "town": ((5.0, -8.0, 10.0), 90, (-200, 0, 0), (200, 0, 0)),  # of `radio_town`, with heights over its ground
 }
 
 

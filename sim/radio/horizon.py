@@ -26,6 +26,8 @@ COLUMNS = 256
 RINGS = 512
 RINGS_PER_ROOT_M = 4.0
 """Ring n starts at a depth of (n / 4) squared metres: it is 5 m wide at 100 m, and the last one starts at 16 km."""
+PATCH_FACETS = 8
+"""So many facets of the ground are tested as one box."""
 CLEAR_M = 1e-3
 """A facet hides nothing from a UE that is this near to its plane."""
 FAR = 1e30
@@ -161,39 +163,47 @@ def _raise_horizon(horizon: Horizon, extent: Extent, is_ground: bool) -> None:
             column.low, column.high = low, high
 
 
-@precise.inner
-def _may_be_overhead(box: Record, facet: Record, ue: Vector) -> bool:
-    """False only if no part of a facet is straight above the UE."""
-    offset = minus(box.centre, ue)
-    in_plan = abs(offset[0]) <= box.half_size[0] and abs(offset[1]) <= box.half_size[1]
-    return in_plan and height(facet, ue) * np.copysign(1.0, facet.normal[2]) < CLEAR_M
+@precise.inlined
+def _visit_leaf(scene: Scene, ground: Ground, sector: Sector, horizon: Horizon, index: int, seen: np.ndarray) -> None:
+    """Unless a leaf's facet is hidden, mark it and queue it as an occluder."""
+    node, ue = scene.nodes[index], sector.ue
+    facet, is_ground = scene.facets[node.facet], ground.has_facet[node.facet]
+    if is_ground and height(facet, ue) * np.copysign(1.0, facet.normal[2]) > CLEAR_M:
+        mark(seen, node.facet)  # a slope that faces the UE hides no more than the crest that ends it
+        return
+    extent = _extent(node, sector)
+    if not _may_show(horizon.columns, extent):
+        return
+    if is_facing(facet, ue):
+        mark(seen, node.facet)
+    east, north, _ = minus(ue, node.centre)
+    if is_ground and abs(east) <= node.half_size[0] and abs(north) <= node.half_size[1]:
+        for column in horizon.columns:  # the UE may be beneath the ground, as in a tunnel
+            column.rim_depth = 0.0
+    ring_after = _ring_at(extent.far) + 1
+    may_fill_a_column = extent.stop_column - extent.first_column > 2
+    if may_fill_a_column and ring_after < RINGS and abs(height(facet, ue)) > CLEAR_M:
+        ring = horizon.rings[ring_after]
+        horizon.next_node[index], ring.occluders = ring.occluders, index
 
 
 @precise.inlined
 def _visit_box(scene: Scene, ground: Ground, sector: Sector, horizon: Horizon, index: int, seen: np.ndarray) -> None:
-    """Unless a node is hidden: queue its two halves, or mark its facet and queue that as an occluder."""
-    node = scene.nodes[index]
-    extent = _extent(node, sector)
+    """Unless a node is hidden, queue its two halves; or visit its leaves, if it is one or a small patch of ground."""
+    nodes, stop = scene.nodes, scene.nodes[index].stop_node
+    extent = _extent(nodes[index], sector)
     if not _may_show(horizon.columns, extent):
         return
-    if node.facet == NONE:
-        for child in (index + 1, np.int64(scene.nodes[index + 1].stop_node)):
-            box = scene.nodes[child]
-            near = dot(sector.ahead, minus(box.centre, sector.ue)) - box_reach(box.half_size, sector.ahead)
-            ring = horizon.rings[max(_ring_at(near), _ring_at(extent.near))]
-            horizon.next_node[child], ring.boxes = ring.boxes, child
+    if stop == index + 1 or (stop - index < 2 * PATCH_FACETS and ground.has_facet[nodes[stop - 1].facet]):
+        for leaf in range(index, stop):
+            if nodes[leaf].facet != NONE:
+                _visit_leaf(scene, ground, sector, horizon, leaf, seen)
         return
-    facet = scene.facets[node.facet]
-    if is_facing(facet, sector.ue):
-        mark(seen, node.facet)
-    if ground.has_facet[node.facet] and _may_be_overhead(node, facet, sector.ue):
-        for column in horizon.columns:
-            column.rim_depth = 0.0
-    ring_after = _ring_at(extent.far) + 1
-    may_fill_a_column = extent.stop_column - extent.first_column > 2
-    if may_fill_a_column and ring_after < RINGS and abs(height(facet, sector.ue)) > CLEAR_M:
-        ring = horizon.rings[ring_after]
-        horizon.next_node[index], ring.occluders = ring.occluders, index
+    for child in (index + 1, np.int64(nodes[index + 1].stop_node)):
+        box = nodes[child]
+        near = dot(sector.ahead, minus(box.centre, sector.ue)) - box_reach(box.half_size, sector.ahead)
+        ring = horizon.rings[max(_ring_at(near), _ring_at(extent.near))]
+        horizon.next_node[child], ring.boxes = ring.boxes, child
 
 
 @precise.inner

@@ -12,10 +12,9 @@ import numpy as np
 from beamtwin.common.threads import chunks, thread_map
 from beamtwin.sim.radio import buffers
 from beamtwin.sim.radio.buffers import BufferFull, extended, too_many_reflections
-from beamtwin.sim.radio.culling import FRUSTUM_BLOCK, new_blocks, pack_frusta
 from beamtwin.sim.radio.frusta import ROOT_FRUSTA, root_frusta
 from beamtwin.sim.radio.narrowing import narrow_frusta
-from beamtwin.sim.radio.records import FRUSTUM, ImageTree, Scene
+from beamtwin.sim.radio.records import FRUSTUM, Scene
 from beamtwin.sim.radio.visibility import new_visibility_buffers, reflect_off_site
 
 WAVE = 8192
@@ -29,8 +28,8 @@ if it reaches the limit at the first."""
 log = logging.getLogger(__name__)
 
 
-def grow_image_tree(scene: Scene, max_depth: int, is_large: bool) -> ImageTree:
-    """The frusta of up to `max_depth` reflections."""
+def grow_image_tree(scene: Scene, max_depth: int, is_large: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The frusta of up to `max_depth` reflections and where each level starts, as in `ImageTree`."""
     growth = _Growth(scene, max_depth, is_large)
     widths_sr = WIDTHS_SR if is_large else (0.0,)
     for step, width_sr in enumerate(widths_sr):
@@ -89,7 +88,7 @@ class _Growth:
             self._waiting_sr[waiting] = -1
             parts: list[np.ndarray] = []
             for wave in chunks(len(waiting), WAVE):
-                batches = [waiting[wave][start::BATCHES] for start in range(min(BATCHES, len(waiting[wave])))]
+                batches = np.array_split(waiting[wave], min(BATCHES, len(waiting[wave])))
                 for children, tried in thread_map(self._reflect, batches):
                     parts.append(children)
                     self._tried += tried
@@ -120,7 +119,7 @@ class _Growth:
         width_sr[waits] = _solid_angle(self._frusta.take(first + waits))
         self._depth, self._waiting_sr = np.append(self._depth, depth), np.append(self._waiting_sr, width_sr)
 
-    def tree(self) -> ImageTree:
+    def tree(self) -> tuple[np.ndarray, np.ndarray]:
         """The frusta in order of depth, and then of parent."""
         parent, levels = self._frusta["parent"][: len(self._depth)].copy(), [np.arange(ROOT_FRUSTA)]
         place, level_starts = np.arange(len(parent)), [0, ROOT_FRUSTA]
@@ -131,10 +130,9 @@ class _Growth:
             place[levels[-1]] = level_starts[-1] + np.arange(len(level))
             level_starts.append(level_starts[-1] + len(level))
         order = np.concatenate(levels)
-        frusta, blocks = self._frusta.take(order), new_blocks(len(order), FRUSTUM_BLOCK)
+        frusta = self._frusta.take(order)
         frusta["parent"] = parent[order]
-        pack_frusta(frusta, blocks)
-        return ImageTree(frusta, np.array(level_starts), blocks)
+        return frusta, np.array(level_starts)
 
 
 def _solid_angle(frusta: np.ndarray) -> np.ndarray:

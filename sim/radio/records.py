@@ -131,7 +131,7 @@ class ImageTree(NamedTuple):
     level_starts: np.ndarray
     """The site's frusta of d reflections are level_starts[d]:level_starts[d + 1], for d from 0 to `max_depth`."""
     blocks: np.ndarray
-    """The site's frusta again, packed for `culling`."""
+    """The site's frusta again, packed for `culling`. A large site has `bundles` instead."""
 
 
 class WedgeIndex(NamedTuple):

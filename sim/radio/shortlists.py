@@ -2,7 +2,7 @@
 
 The search of `frame_loop` goes through every facet and every frustum, which suits a street. In a city or on terrain it
 is given a shortlist of each instead. A shortlist keeps the order of the whole, and all that leads to a path, so the
-paths are the same, but for `MOST_GROUND_REFLECTORS`. A small site never compiles `draw_up_shortlists`.
+paths are the same, but for `precomputed.MOST_GROUND_REFLECTORS`. A small site never compiles `draw_up_shortlists`.
 """
 
 from typing import NamedTuple
@@ -11,13 +11,13 @@ import numpy as np
 
 from beamtwin.common.jit import precise
 from beamtwin.common.vectors import Vector
-from beamtwin.sim.radio.algebra import as_tuple, minus, norm, plus_scaled, point_at
-from beamtwin.sim.radio.bodies import Motion
+from beamtwin.sim.radio.algebra import as_tuple, minus, norm, point_at
+from beamtwin.sim.radio.bodies import Motion, place_bodies
 from beamtwin.sim.radio.buffers import BufferFull
-from beamtwin.sim.radio.culling import FRUSTUM_BLOCK, LANES, cull_frusta, new_blocks, pack_frusta
+from beamtwin.sim.radio.bundles import cull_bundles
+from beamtwin.sim.radio.culling import FRUSTUM_BLOCK, LANES, new_blocks, pack_frusta
 from beamtwin.sim.radio.diffraction import add_with_reflection, keller_distance
-from beamtwin.sim.radio.frusta import ROOT_FRUSTA
-from beamtwin.sim.radio.ground import Ground
+from beamtwin.sim.radio.frusta import ROOT_FRUSTA, box_meets_frustum
 from beamtwin.sim.radio.horizon import Horizon, mark_ue_facets, new_horizon
 from beamtwin.sim.radio.marks import is_marked, mark, new_marks, take_marked
 from beamtwin.sim.radio.precomputed import LargeSite, Precomputed
@@ -35,11 +35,9 @@ from beamtwin.sim.radio.records import (
 from beamtwin.sim.radio.reflectors import height
 
 MOST_LINKS = 64
-MOST_GROUND_REFLECTORS = 1024
-"""Of the ground's facets, only the widest so many in the UE's view reflect a path that has met an edge or a body."""
+"""Shortlists are drawn up for at most this many links at a time."""
 KELLER_MARGIN_M = 0.01
-FRUSTA_AT_A_TIME = 4096
-"""These stay in the processor's cache while they are tested against each body."""
+"""A diffraction point this far off the end of its edge is still tried, as it may be in the corner at its foot."""
 
 SHORTLIST = record(
     first_reflector="i8",
@@ -66,6 +64,7 @@ class ShortlistBuffers(NamedTuple):
     facet_marks: np.ndarray
     wedge_marks: np.ndarray
     frustum_marks: np.ndarray
+    bundle_flags: np.ndarray
     width_sr: np.ndarray
     """About the solid angle of each facet of a list."""
     passed: np.ndarray
@@ -88,6 +87,7 @@ def new_shortlist_buffers(site: Precomputed) -> ShortlistBuffers:
         facet_marks=new_marks(site.scene.site_facets),
         wedge_marks=new_marks(site.scene.site_wedges),
         frustum_marks=new_marks(frusta),
+        bundle_flags=np.zeros(frusta // LANES + 1, bool),
         width_sr=np.zeros(site.scene.site_facets),
         passed=np.zeros(max(frusta, site.scene.site_wedges), np.int64),
         place=np.zeros(frusta, np.int32),
@@ -97,12 +97,12 @@ def new_shortlist_buffers(site: Precomputed) -> ShortlistBuffers:
 
 @precise.inner
 def _mark_reflectors(
-    facets: np.ndarray, ground: Ground, seen: np.ndarray, ue: Vector, buffers: ShortlistBuffers
+    facets: np.ndarray, large: LargeSite, seen: np.ndarray, ue: Vector, buffers: ShortlistBuffers
 ) -> None:
     """Mark the facets that the UE may see, less the narrowest of the ground's if those are too many."""
     width_sr, count = buffers.width_sr, 0
     for index in seen:
-        if ground.has_facet[index]:
+        if large.ground.has_facet[index]:
             facet = facets[index]
             width_sr[count] = facet.radius**2 * abs(height(facet, ue)) / norm(minus(facet.centre, ue)) ** 3
             seen[count] = index
@@ -110,7 +110,7 @@ def _mark_reflectors(
         else:
             mark(buffers.facet_marks, index)
     least_sr = 1e-7
-    while count > MOST_GROUND_REFLECTORS:
+    while count > large.most_ground_reflectors:
         listed, count, least_sr = count, 0, 1.5 * least_sr
         for place in range(listed):
             seen[count], width_sr[count] = seen[place], width_sr[place]
@@ -127,25 +127,22 @@ def _mark_with_ancestors(frusta: np.ndarray, frustum: int, marks: np.ndarray) ->
 
 
 @precise.inner
-def _mark_in_sphere(
-    tree: ImageTree, first: int, stop: int, centre: Vector, radius: float, buffers: ShortlistBuffers
-) -> None:
-    """Mark those of the frusta first:stop that may meet a sphere."""
-    for frustum in buffers.passed[: cull_frusta(tree.blocks, first, stop, centre, radius, buffers.passed)]:
-        _mark_with_ancestors(tree.frusta, frustum, buffers.frustum_marks)
+def _mark_at_ue(frusta: np.ndarray, large: LargeSite, ue: Vector, buffers: ShortlistBuffers) -> None:
+    """Mark the root frusta, and those that may hold the UE."""
+    for root in range(ROOT_FRUSTA):
+        mark(buffers.frustum_marks, root)
+    for bundles in (large.shallow_bundles, large.deepest_bundles):
+        for frustum in buffers.passed[: cull_bundles(bundles, ue, 0.0, buffers.bundle_flags, buffers.passed)]:
+            _mark_with_ancestors(frusta, frustum, buffers.frustum_marks)
 
 
 @precise.inner
-def _mark_at_bodies(tree: ImageTree, hulls: Geometry, motion: Motion, frame: int, buffers: ShortlistBuffers) -> None:
-    """Mark the frusta that may meet a body, however it is turned. The deepest have no reflection to spare for one."""
-    deepest_first = tree.level_starts[-2]
-    for first in range(0, deepest_first, FRUSTA_AT_A_TIME):
-        for body in range(len(motion.hull)):
-            if motion.present[frame, body]:
-                hull = hulls.solids[motion.hull[body]]
-                centre = plus_scaled(point_at(motion.position[frame], body), (0.0, 0.0, 1.0), hull.centre[2])
-                radius = norm(hull.half_size) + norm((hull.centre[0], hull.centre[1], 0.0))
-                _mark_in_sphere(tree, first, min(first + FRUSTA_AT_A_TIME, deepest_first), centre, radius, buffers)
+def _mark_at_body(frusta: np.ndarray, large: LargeSite, body: Record, buffers: ShortlistBuffers) -> None:
+    """Mark the frusta that may meet a body's solid. The deepest have no reflection to spare for that."""
+    centre, radius, passed = as_tuple(body.centre), norm(body.half_size), buffers.passed
+    for frustum in passed[: cull_bundles(large.shallow_bundles, centre, radius, buffers.bundle_flags, passed)]:
+        if box_meets_frustum(body, frusta[frustum]):
+            _mark_with_ancestors(frusta, frustum, buffers.frustum_marks)
 
 
 @precise.inlined
@@ -203,7 +200,9 @@ def draw_up_shortlists(
 ) -> int:
     """Write the shortlists of as many links as fit, from the first. Returns their number.
 
-    with_edge_and_more: a path may have a reflection and a diffraction. frames, ue_positions: as in `Links`.
+    site: its scene has spare capacity for the bodies.
+    with_edge_and_more: a path may have a reflection and a diffraction.
+    frames, ue_positions: as in `Links`.
     """
     scene, tree, next_reflector, next_frustum = site.scene, site.tree, 0, 0
     for link in range(min(len(frames), len(out.links))):
@@ -216,13 +215,12 @@ def draw_up_shortlists(
         if with_edge_and_more:
             for edge in buffers.passed[: _list_wedges(site.wedge_index, seen, buffers)]:
                 _mark_at_wedge(site, large, edge, ue, buffers)
-        _mark_reflectors(scene.facets, large.ground, seen, ue, buffers)
+        _mark_reflectors(scene.facets, large, seen, ue, buffers)
         count = take_marked(buffers.facet_marks, reflectors)
 
-        for root in range(ROOT_FRUSTA):
-            mark(buffers.frustum_marks, root)
-        _mark_in_sphere(tree, 0, len(tree.frusta), ue, 0.0, buffers)
-        _mark_at_bodies(tree, hulls, motion, frames[link], buffers)
+        _mark_at_ue(tree.frusta, large, ue, buffers)
+        for body in place_bodies(scene, hulls, motion, frames[link]).solids[scene.site_solids :]:
+            _mark_at_body(tree.frusta, large, body, buffers)
         chosen = buffers.passed[: take_marked(buffers.frustum_marks, buffers.passed)]
         if next_frustum + len(chosen) > len(out.frusta):
             if link == 0:

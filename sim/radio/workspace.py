@@ -57,7 +57,7 @@ class Workspace:
         if self._large_site is None:
             return stop
         return first + draw_up_shortlists(
-            self._precomputed,
+            self._precomputed._replace(scene=self._site.scene),
             self._large_site,
             self._physics.diffraction and self._physics.max_depth >= 2,
             hulls,
