@@ -100,7 +100,8 @@ def cut_out(transformed: np.ndarray, correction: np.ndarray, frame: np.ndarray) 
     earlier = 2 * (width // 4)  # negative times lie at the transform's end
     for antenna in range(antennas):
         for sample in range(samples):
-            source, scale, out = transformed[antenna, sample - samples // 2], correction[sample], frame[antenna, sample]
+            row = (sample - samples // 2) % transformed.shape[1]
+            source, scale, out = transformed[antenna, row], correction[sample], frame[antenna, sample]
             _multiply(source[len(source) - earlier :], scale, out[:earlier])
             _multiply(source, scale[earlier:], out[earlier:])
 
