@@ -22,8 +22,8 @@ LESSON_EFFORT, GIVEN_TWIN_EFFORT = 0.33, 0.6
 """Of beamnet. Lessons are smooth and free of noise, so it learns them in fewer steps than a scenario's frames."""
 FINE_TUNING_RATE = 0.1
 """Of a recipe's learning rate. beamnet lowers its own, and counts steps."""
-FINE_TUNING_EFFORT = 0.25
-"""Of beamnet, which then has little left to learn."""
+FINE_TUNING_SHOTS, FINE_TUNING_EFFORTS = (30, 100), (0.25, 0.6)
+"""beamnet's effort rises between these numbers of shots. A few leave it little to learn."""
 
 
 class _Taught(NamedTuple):
@@ -101,7 +101,9 @@ class Teacher:
     def _fine_tuned(self, taught: _Taught) -> Predictor:
         model, seed, device = self.learner.model, self.seed, self.learner.device
         mixed = fine_tuning_frames(taught.frames, self.evidence.shots, model.input.kind, seed)
-        effort, rate = (FINE_TUNING_EFFORT, 1.0) if model.reads_powers else (1.0, FINE_TUNING_RATE)
+        effort, rate = 1.0, FINE_TUNING_RATE
+        if model.reads_powers:
+            effort, rate = float(np.interp(len(self.evidence.shots), FINE_TUNING_SHOTS, FINE_TUNING_EFFORTS)), 1.0
         return fit(model, mixed, seed=seed, device=device, start_from=taught.predictor, effort=effort, rate_scale=rate)
 
     def _trust(self, lessons: Lessons) -> Trust:

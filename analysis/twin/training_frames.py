@@ -45,7 +45,7 @@ ERROR_GRID = np.sinh(np.linspace(-2.6, 2.6, 21))
 """The errors of the angle to average over, in units of the median error: dense near 0, and sparse in the tails."""
 LOWEST_ANTENNA_M = 0.3
 LEAST_CHANCE = 1e-12
-SHARPNESS = 3
+SHARPNESS = 2
 """Soft targets are the chances to this power, so that a network spends itself on which beam is the likeliest."""
 
 
