@@ -1,8 +1,10 @@
 """Write docs/reference.md from the commands, the public names and the scenario's settings."""
 
+import ast
 import inspect
 import json
 import re
+from itertools import pairwise
 from pathlib import Path
 from typing import get_args
 
@@ -55,12 +57,24 @@ def signature(item):
     return re.sub(r" at 0x\w+", "", str(inspect.Signature(bare)))
 
 
+def attribute_docstrings(model):
+    """pydantic could read them, but would then parse the settings' source whenever a command starts."""
+    found = {}
+    for kind in reversed(model.__mro__):
+        if kind.__module__.startswith("beamtwin."):
+            for before, text in pairwise(ast.parse(inspect.getsource(kind)).body[0].body):
+                if isinstance(before, ast.AnnAssign) and isinstance(text, ast.Expr):
+                    found[before.target.id] = inspect.cleandoc(text.value.value)
+    return found
+
+
 def settings(model, section=""):
+    meanings = attribute_docstrings(model)
     lines, later = table("Key", "Default", "Range", "Meaning"), []
     for name, field in model.model_fields.items():
         if inner := sections(field.annotation):
             key = f"{section}.{name}".lstrip(".")
-            about = field.description or inspect.getdoc(inner[0]).split("\n\n")[0]
+            about = meanings.get(name) or inspect.getdoc(inner[0]).split("\n\n")[0]
             later += ["", f"### [{key}]", " ".join(about.split()), *settings(inner[0], key)]
             continue
         default = "required" if field.is_required() else to_jsonable_python(field.default)
@@ -69,7 +83,7 @@ def settings(model, section=""):
         ]
         choices = [choice for choice in get_args(field.annotation) if isinstance(choice, str)]
         shown = "" if default is None else default if field.is_required() else f"`{json.dumps(default)}`"
-        lines.append(row(f"`{name}`", shown, ", ".join(limits + choices), field.description or ""))
+        lines.append(row(f"`{name}`", shown, ", ".join(limits + choices), meanings.get(name, "")))
     return lines + later
 
 

@@ -126,9 +126,11 @@ def _to_arrow(values: np.ndarray) -> pa.Array:
         return _to_arrow(np.stack([values.real, values.imag], axis=-1))
     if values.ndim > 1:
         return pa.FixedSizeListArray.from_arrays(_to_arrow(values.ravel()), int(np.prod(values.shape[1:])))
-    if values.dtype.kind not in "biuf":
-        return pa.array(values, pa.string() if values.dtype == object else None)
     # `pa.array` would import pandas, which takes longer than writing a shard.
+    if values.dtype.kind in "OU":
+        texts = [text.encode() for text in values]
+        offsets = np.cumsum([0, *map(len, texts)], dtype=np.int32)
+        return pa.StringArray.from_buffers(len(texts), pa.py_buffer(offsets), pa.py_buffer(b"".join(texts)))
     data = np.packbits(values, bitorder="little") if values.dtype == bool else np.ascontiguousarray(values)
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(data)])
 

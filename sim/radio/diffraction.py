@@ -9,8 +9,9 @@ from beamtwin.common.jit import precise
 from beamtwin.common.vectors import Vector
 from beamtwin.sim.radio.algebra import dot, larger, minus, plus_scaled
 from beamtwin.sim.radio.candidates import set_diffraction, set_reflection, start_candidate
-from beamtwin.sim.radio.culling import ElementTable, bound_blocks, cull_wedges, element_at, pack_wedge
+from beamtwin.sim.radio.culling import LANES
 from beamtwin.sim.radio.frusta import aim_through_facet
+from beamtwin.sim.radio.matching import ElementTable, bound_blocks, element_at, match_wedges, pack_wedge
 from beamtwin.sim.radio.records import BS, TOUCH_M, ImageTree, Record, Scene, WedgeIndex
 from beamtwin.sim.radio.reflectors import height, image_of, reflection_point
 from beamtwin.sim.radio.specular import BodyFrusta
@@ -145,10 +146,11 @@ def find_reflection_then_diffraction(
     off_site = tree.frusta[tree.level_starts[1] : tree.level_starts[2]]
     off_bodies = tree.frusta[body_frusta.first : body_frusta.first_order_stop]
     for frusta in (off_site, off_bodies):
-        for frustum in frusta:
-            hits = cull_wedges(table, size, frustum, passed)
-            for edge in passed[:hits]:
-                count = add_with_reflection(scene, edge, frustum.reflector, True, ue, candidates, count)
+        for first in range(0, len(frusta), LANES):
+            found = match_wedges(table, size, frusta[first : first + LANES])
+            for match in table.matches[:found]:
+                reflector = frusta[first + match.frustum].reflector
+                count = add_with_reflection(scene, match.element, reflector, True, ue, candidates, count)
     return count
 
 
@@ -163,10 +165,12 @@ def find_diffraction_then_reflection(
     count: int,
 ) -> int:
     """Match a frustum from the UE, off each of its reflectors, with the BS's wedges. Returns the new count."""
-    frustum, passed = search.reflected_frustum[0], search.passed
-    for reflector in ue_reflectors:
-        aim_through_facet(frustum, scene.facets[reflector], ue)
-        hits = cull_wedges(bs_wedges.table, bs_wedges.size, frustum, passed)
-        for edge in passed[:hits]:
-            count = add_with_reflection(scene, edge, reflector, False, ue, candidates, count)
+    for first in range(0, len(ue_reflectors), LANES):
+        reflectors = ue_reflectors[first : first + LANES]
+        frusta = search.reflected_frusta[: len(reflectors)]
+        for place, reflector in enumerate(reflectors):
+            aim_through_facet(frusta[place], scene.facets[reflector], ue)
+        found = match_wedges(bs_wedges.table, bs_wedges.size, frusta)
+        for match in bs_wedges.table.matches[:found]:
+            count = add_with_reflection(scene, match.element, reflectors[match.frustum], False, ue, candidates, count)
     return count

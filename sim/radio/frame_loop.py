@@ -14,7 +14,6 @@ from beamtwin.sim.paths import Interaction, Paths
 from beamtwin.sim.radio.algebra import cross, dot, plus_scaled, point_at, scaled, set_point
 from beamtwin.sim.radio.bodies import Motion, place_bodies
 from beamtwin.sim.radio.candidates import is_diffracted, segment
-from beamtwin.sim.radio.culling import ElementTable
 from beamtwin.sim.radio.diffraction import (
     BsWedges,
     fill_wedge_table,
@@ -25,6 +24,7 @@ from beamtwin.sim.radio.diffraction import (
 from beamtwin.sim.radio.doppler import doppler_shift
 from beamtwin.sim.radio.double_diffraction import find_double_diffraction
 from beamtwin.sim.radio.fields import theta_hat
+from beamtwin.sim.radio.matching import ElementTable
 from beamtwin.sim.radio.precomputed import Precomputed
 from beamtwin.sim.radio.records import BS, NONE, Geometry, Record, Scene
 from beamtwin.sim.radio.selection import CandidateBuffers, Physics, accept_candidates

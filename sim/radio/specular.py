@@ -20,7 +20,7 @@ from beamtwin.common.jit import precise
 from beamtwin.common.vectors import Vector
 from beamtwin.sim.radio.algebra import as_tuple, minus, norm, plus_scaled, smaller
 from beamtwin.sim.radio.candidates import SHORTEST_SEGMENT_M, set_reflection, start_candidate
-from beamtwin.sim.radio.culling import cull_frusta, pack_frusta
+from beamtwin.sim.radio.culling import LANES, cull_frusta, pack_frusta
 from beamtwin.sim.radio.frusta import (
     ROOT_FRUSTA,
     add_reflected_frustum,
@@ -28,6 +28,7 @@ from beamtwin.sim.radio.frusta import (
     clip_to_frustum,
     fit_window,
 )
+from beamtwin.sim.radio.matching import bound_blocks, match_reflectors, pack_reflector
 from beamtwin.sim.radio.records import NONE, TOUCH_M, ImageTree, Record, Scene
 from beamtwin.sim.radio.reflectors import height, image_of, is_facing, reflection_point
 from beamtwin.sim.radio.ue_visibility import SearchBuffers
@@ -169,7 +170,7 @@ def find_specular(
     candidates: np.ndarray,
 ) -> int:
     """Write the direct path and every specular one, blocked or not, into `candidates`. Returns their number."""
-    frusta, passed = tree.frusta, search.passed
+    frusta, table, passed = tree.frusta, search.table, search.passed
     deepest_first, site_stop = tree.level_starts[-2], tree.level_starts[-1]
     start_candidate(candidates, 0, 0, ue)  # the direct path
     count = 1
@@ -181,15 +182,19 @@ def find_specular(
     if len(scene.solids) == scene.site_solids:  # no bodies
         return count
 
-    # The last reflector from the UE's end: the frusta that hold the UE's image in it. They are those that have met a
-    # body, and for a body's facet also the site's, of which the deepest have no reflection to spare.
-    for reflector in ue_reflectors:
-        ue_image = image_of(ue, scene.facets[reflector])
-        if reflector >= scene.site_facets:
-            hits = cull_frusta(tree.blocks, 0, deepest_first, ue_image, 0.0, passed)
-            for frustum in passed[:hits]:
-                count = _add_candidate(scene, frusta, frustum, reflector, ue, candidates, count)
-        hits = cull_frusta(search.body_blocks, 0, body_frusta.stop - body_frusta.first, ue_image, 0.0, passed)
-        for place in passed[:hits]:
-            count = _add_candidate(scene, frusta, body_frusta.first + place, reflector, ue, candidates, count)
+    # The last reflector from the UE's end. After the site alone it is a body's, and those come first in the table. The
+    # site's deepest frusta have no reflection to spare.
+    on_bodies = 0
+    for place, reflector in enumerate(ue_reflectors):
+        pack_reflector(table.blocks, place, reflector, image_of(ue, scene.facets[reflector]))
+        on_bodies += reflector >= scene.site_facets
+    bound_blocks(table, len(ue_reflectors))
+    for blocks, first, stop, reflectors in (
+        (tree.blocks, 0, deepest_first, on_bodies),
+        (search.body_blocks, body_frusta.first, body_frusta.stop, len(ue_reflectors)),
+    ):
+        for block, start in enumerate(range(first, stop, LANES)):
+            found = match_reflectors(table, reflectors, blocks[block], min(LANES, stop - start))
+            for match in table.matches[:found]:
+                count = _add_candidate(scene, frusta, start + match.frustum, match.element, ue, candidates, count)
     return count

@@ -6,7 +6,8 @@ import numpy as np
 
 from beamtwin.common.jit import precise
 from beamtwin.common.vectors import Vector
-from beamtwin.sim.radio.culling import FRUSTUM_BLOCK, ElementTable, new_blocks, new_element_table
+from beamtwin.sim.radio.culling import FRUSTUM_BLOCK, LANES, new_blocks
+from beamtwin.sim.radio.matching import ElementTable, new_element_table
 from beamtwin.sim.radio.records import FRUSTUM, Scene, WedgeIndex
 from beamtwin.sim.radio.reflectors import is_facing
 
@@ -18,10 +19,10 @@ class SearchBuffers(NamedTuple):
     """The result of `list_ue_reflectors`."""
     marked: np.ndarray
     """A flag for each wedge, all False between uses."""
-    reflected_frustum: np.ndarray
-    """(1,): the frustum from the UE off one reflector."""
+    reflected_frusta: np.ndarray
+    """A batch of frusta from the UE, each off one reflector."""
     table: ElementTable
-    """The wedges that may lead to the UE."""
+    """The reflectors, and later the wedges, that may lead to the UE."""
     body_blocks: np.ndarray
     """The frame's frusta that have met a body, packed for `culling`."""
     passed: np.ndarray
@@ -34,7 +35,7 @@ def new_search_buffers(scene: Scene, frusta: int, body_frusta: int) -> SearchBuf
     return SearchBuffers(
         reflectors=np.zeros(elements, np.int64),
         marked=np.zeros(elements, bool),
-        reflected_frustum=np.zeros(1, FRUSTUM),
+        reflected_frusta=np.zeros(LANES, FRUSTUM),
         table=new_element_table(elements),
         body_blocks=new_blocks(body_frusta, FRUSTUM_BLOCK),
         passed=np.zeros(max(elements, frusta), np.int64),

@@ -6,8 +6,8 @@ from beamtwin.sim.paths import Paths
 from beamtwin.sim.radio import buffers
 from beamtwin.sim.radio.bodies import Motion
 from beamtwin.sim.radio.buffers import BufferFull, extended, too_many_reflections
-from beamtwin.sim.radio.culling import new_element_table
 from beamtwin.sim.radio.frame_loop import FrameBuffers, Links, PathArrays, trace_links
+from beamtwin.sim.radio.matching import new_element_table
 from beamtwin.sim.radio.precomputed import LargeSite, Precomputed
 from beamtwin.sim.radio.records import FRUSTUM, Geometry
 from beamtwin.sim.radio.selection import Physics, new_candidate_buffers
