@@ -73,6 +73,7 @@ def main():
     parser.add_argument("--deepsense", type=Path, default=os.environ.get("BEAMTWIN_DEEPSENSE"))
     parser.add_argument("--sites", help="Presets and DeepSense scenarios, with commas.")
     parser.add_argument("--cold", action="store_true")
+    parser.add_argument("--priors", help="With --cold: these sites, with commas, in place of the others of its kind.")
     parser.add_argument("--frames", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--workers", type=int)
@@ -93,7 +94,8 @@ def main():
         lines = []
         for site in sites:
             kind = MEASURED if site.startswith("scenario") else COLD_SIMULATED
-            priors = [opened(other) for other in kind if other != site]
+            others = options.priors.split(",") if options.priors else kind
+            priors = [opened(other) for other in others if other != site]
             lines += [[name_of(site), *map(str, line)] for line in cold_lines(opened(site), priors, options.workers)]
         print(markdown(["Data", "Probes", *policies, "`filter`, first 20 s", "`filter`, later"], lines))
         return

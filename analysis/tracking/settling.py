@@ -28,7 +28,7 @@ def with_settling(results: Results, plan: Plan, priors: Dataset, model: Model | 
     if plan.data.origin == "measured" and all(member.origin == "simulated" for _, member in priors.members()):
         said.append(
             "Every prior is simulated. Unless they have this testbed's beams and noise floor, the filters must guess "
-            "the lobes' shape, and lose several times as much as they need. Add a measured prior."
+            "the lobes' shape, and settle more slowly. Add a measured prior."
         )
     note = (
         f"A cold start: every policy learnt from {', '.join(priors.site_names)} alone, and every frame of "

@@ -19,6 +19,8 @@ LOOSE_STD = {"deg": 2.0, "m": 1.0, "s": 0.1}
 """By unit: a standard deviation above this draws a warning."""
 LOOSE_FOCAL_SHARE = 0.05
 POOR_FIT_DEG = 5.0
+GPS_WIDENING = 1.2
+"""With the GPS alone, the standard deviations are too small by about this factor on simulated sites."""
 OUTLINE_YAW_STD_DEG, OUTLINE_LOG_FOCAL_STD, OUTLINE_AHEAD_STD_M = 0.1, 0.005, 0.05
 """Errors that more shots do not remove, since real cars are not the generic outline."""
 
@@ -112,7 +114,7 @@ def _gps_widening(twin: Twin) -> float:
     tracks = twin.evidence.track_id[twin.evidence.is_shot]
     if twin.lead_input == "box" or not len(tracks):
         return 1.0
-    return float(np.sqrt(np.mean(np.bincount(tracks - tracks.min())[tracks - tracks.min()])))
+    return GPS_WIDENING * float(np.sqrt(np.mean(np.bincount(tracks - tracks.min())[tracks - tracks.min()])))
 
 
 def _estimate(parameter: str, value: float, unit: str, std: float | None = None) -> Estimate:
