@@ -31,6 +31,9 @@ class Filter(Policy):
     def fit(self, training: "Training") -> None:
         if training not in _SITES:
             _SITES[training] = SiteModel.learn(training.recording)
+            trial = Belief(_SITES[training])  # so that no step's time includes compiling or loading the kernels
+            trial.open_frame(None, None)
+            trial.open_frame(0.1, None)
         self.belief = Belief(_SITES[training])
         self._price: Price | None = None
         self.reset()

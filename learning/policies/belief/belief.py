@@ -70,6 +70,7 @@ class Belief:
         self._sensing = site.sensors.sensing if site.sensors else sensing
         self._posterior = _blank_posterior(num_cells, min(num_beams, MAX_PROBES))
         self._draws = _draws(num_beams)
+        self._work = tracks.work_for(site.motion)
         state = site.motion.born[0]
         self._tracks = tracks.Tracks(
             state=np.zeros(state.shape),
@@ -94,7 +95,8 @@ class Belief:
         if elapsed_s is None:
             tracks.begin(site.motion, self._tracks)
         else:
-            slope = tracks.advance(site.motion, self._sensing, self._tracks, weight, max(float(elapsed_s), 0.0))
+            elapsed_s = max(float(elapsed_s), 0.0)
+            slope = tracks.advance(site.motion, self._sensing, self._tracks, self._work, weight, elapsed_s)
             low, high = LOG_DOUBT_LIMITS
             self.log_doubt = min(max(self.log_doubt + DOUBT_RATE * slope, low), high)
         if sighting is None:

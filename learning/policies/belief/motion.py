@@ -20,14 +20,15 @@ def learn_motion(peaks: Peaks) -> Motion:
     level = peaks.cell[:, 1]
     motion = _first_guess(peaks)
     usual_transition = motion.transition
-    events = np.empty((len(level), tracks.EVENTS))
+    events, work = np.empty((len(level), tracks.EVENTS)), tracks.work_for(motion)
 
     def noise(logs: np.ndarray) -> np.ndarray:
         return USUAL_NOISE * np.exp(logs.reshape(USUAL_NOISE.shape))
 
     def cost(logs: np.ndarray) -> float:
         tried = motion._replace(noise=noise(logs))
-        return logs @ logs / 4 - tracks.motion_likelihood(tried, peaks.direction, peaks.cell, peaks.elapsed_s, events)
+        likelihood = tracks.motion_likelihood(tried, work, peaks.direction, peaks.cell, peaks.elapsed_s, events)
+        return logs @ logs / 4 - likelihood
 
     logs = np.zeros(USUAL_NOISE.size)
     for _ in range(2):  # the noise given the events' chances, and those given the noise

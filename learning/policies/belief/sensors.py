@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.linalg import lsqr
 from scipy.special import expit
 
-from beamtwin.learning.policies.belief.kernels.tracks import Sensing, sensor_likelihood
+from beamtwin.learning.policies.belief.kernels.tracks import FIELDS, Sensing, sensor_likelihood
 from beamtwin.learning.policies.belief.peaks import Peaks, beam_places, lobe_about
 
 MIN_FRAMES = 10
@@ -62,7 +62,7 @@ def learn_sensors(peaks: Peaks, evidence: np.ndarray) -> SensorModel | None:
     stray = np.full(len(peaks.levels_db), 0.03)
     plain = SensorModel(places, radius, aims, 1.0, 1.0, Sensing(0.5, 1.0, stray, 1 / len(places)))
     centre, spread = plain.read(evidence)
-    strayed = np.empty(len(frames))
+    strayed, state = np.empty(len(frames)), np.empty((direction.shape[1], FIELDS))
 
     def model(free: np.ndarray) -> SensorModel:
         log_scale, steeper, lasting, log_memory = free
@@ -72,7 +72,7 @@ def learn_sensors(peaks: Peaks, evidence: np.ndarray) -> SensorModel | None:
     def cost(free: np.ndarray) -> float:
         tried = model(free)
         seen = np.stack([centre, tried.scale * spread**tried.exponent], axis=1)
-        return free @ free / 2 - sensor_likelihood(tried.sensing, direction, seen, level, elapsed_s, strayed)
+        return free @ free / 2 - sensor_likelihood(tried.sensing, state, direction, seen, level, elapsed_s, strayed)
 
     free = np.zeros(4)
     for _ in range(2):  # the errors given the chance of straying, and that given the errors

@@ -101,8 +101,10 @@ def appraise(
 def _condition(cells: Cells, posterior: Posterior, first: int, count: int) -> None:
     weight, surprise, factors, gains = posterior.weight, posterior.surprise, posterior.factors, posterior.gains
     if count == 0:
-        surprise[:] = 0.0
-        factors[:] = 0.0
+        for cell in range(len(weight)):
+            surprise[cell] = 0.0
+            for factor in range(FACTORS):
+                factors[cell, factor] = 0.0
     for probe in range(first, count):
         at_beam = cells.at_beam[posterior.beams[probe]]
         total = 0.0
@@ -141,7 +143,8 @@ def _gains(power_db: np.ndarray, gain_db: np.ndarray) -> int:
     """
     num_draws, num_beams = power_db.shape
     miss_db, share = np.float32(MISS_DB), np.float32(1 / num_draws)
-    gain_db[:] = 0.0
+    for beam in range(num_beams):
+        gain_db[beam] = 0.0
     for draw in range(num_draws):
         best_db = _maximum(power_db[draw])
         for beam in range(num_beams):
@@ -186,7 +189,8 @@ def _information(cells: Cells, draws: Draws, lobe: float, removed: np.ndarray) -
         centre = np.float32(0)
         for draw in range(num_draws):
             centre += share * cells.direction[draws.cell[draw], axis]
-        covariance[:] = 0.0
+        for beam in range(num_beams):
+            covariance[beam] = 0.0
         for draw in range(num_draws):
             offset = cells.direction[draws.cell[draw], axis] - centre
             variance += share * offset * offset

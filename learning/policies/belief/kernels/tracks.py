@@ -10,10 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from beamtwin.common.jit import allocating
-
-kernel = allocating(fastmath=True, error_model="numpy")
-inlined = allocating(fastmath=True, error_model="numpy", forceinline=True)
+from beamtwin.common.jit import fast
 
 STEADY, LOOSE, JUMP = range(3)
 EVENTS = 3
@@ -75,24 +72,54 @@ class Tracks(NamedTuple):
     """(2, axis): this frame's direction by the sensors and its deviation, which is 0 where they saw nothing."""
 
 
-@kernel
+class Work(NamedTuple):
+    """Arrays for the kernels to work in."""
+
+    at_direction: np.ndarray
+    """(direction,): its probability in the last frame."""
+    at_level: np.ndarray
+    """(level,): the same."""
+    reach: np.ndarray
+    """(direction,): the chance of arriving there."""
+    state: np.ndarray
+    """(axis, field): one track."""
+    ahead: np.ndarray
+    """(axis, field): that track, a frame later."""
+    merged: np.ndarray
+    """(axis, field): the moments of several tracks."""
+    spread: np.ndarray
+    """(axis,): the variance of the peak about `ahead`."""
+
+
+def work_for(motion: Motion) -> Work:
+    (num_directions, num_levels), num_axes = motion.start.shape, motion.directions.shape[1]
+    at_direction, reach = np.zeros((2, num_directions))
+    state, ahead, merged = np.zeros((3, num_axes, FIELDS))
+    return Work(at_direction, np.zeros(num_levels), reach, state, ahead, merged, np.zeros(num_axes))
+
+
 def begin(motion: Motion, tracks: Tracks) -> None:
     """The prior of a pass's first frame."""
     tracks.prior[:] = 0.0
-    _copy(motion.start, tracks.prior[JUMP])
-    _copy(motion.born[1], tracks.arrived[JUMP])
+    tracks.prior[JUMP] = motion.start
+    tracks.arrived[JUMP] = motion.born[1]
 
 
-@kernel
-def advance(motion: Motion, sensing: Sensing, tracks: Tracks, weight: np.ndarray, elapsed_s: float) -> float:
+@fast.entry
+def advance(
+    motion: Motion, sensing: Sensing, tracks: Tracks, work: Work, weight: np.ndarray, elapsed_s: float
+) -> float:
     """Close the last frame with its posterior `weight` (direction, level), and set the next one's prior.
 
     Returns the slope of the last frame's log-likelihood with the logarithm of the sensors' deviation.
     """
     num_directions, num_levels = weight.shape
-    at_direction, at_level = np.zeros(num_directions), np.zeros(num_levels)
+    at_direction, at_level = work.at_direction, work.at_level
+    for level in range(num_levels):
+        at_level[level] = 0.0
     likeliest = slope = 0.0
     for here in range(num_directions):
+        at_direction[here] = 0.0
         for level in range(num_levels):
             at_direction[here] += weight[here, level]
             at_level[level] += weight[here, level]
@@ -110,30 +137,33 @@ def advance(motion: Motion, sensing: Sensing, tracks: Tracks, weight: np.ndarray
     kept = math.exp(-elapsed_s / sensing.memory_s)
     for event in range(EVENTS):
         if event == JUMP:
-            _copy(motion.born[0], tracks.arrived[JUMP])
+            for here in range(num_directions):
+                _copy(motion.born[0, here], tracks.arrived[JUMP, here])
+                work.reach[here] = 1.0
             where = motion.landing
         else:
-            where = _move(motion, tracks, at_direction, event, elapsed_s, kept)
+            _move(motion, tracks, work, event, elapsed_s, kept)
+            where = motion.affinity
         for level in range(num_levels):
             chance = 0.0
             for before in range(num_levels):
                 chance += at_level[before] * motion.transition[event, before, level]
             for here in range(num_directions):
-                tracks.prior[event, here, level] = chance * where[here, level]
+                tracks.prior[event, here, level] = chance * work.reach[here] * where[here, level]
     return slope
 
 
-@kernel
-def _move(
-    motion: Motion, tracks: Tracks, at_direction: np.ndarray, event: int, elapsed_s: float, kept: float
-) -> np.ndarray:
-    """Set the tracks that arrive by an event. Returns (direction, level): the chance of each direction at a level."""
+@fast.inner
+def _move(motion: Motion, tracks: Tracks, work: Work, event: int, elapsed_s: float, kept: float) -> None:
+    """Set the tracks that arrive by an event, and `work.reach`."""
     directions, arrived = motion.directions, tracks.arrived[event]
     num_directions, num_axes = directions.shape
-    ahead, spread, reach = np.empty((num_axes, FIELDS)), np.empty(num_axes), np.zeros(num_directions)
-    arrived[:] = 0.0
+    ahead, spread, reach = work.ahead, work.spread, work.reach
+    for here in range(num_directions):
+        reach[here] = 0.0
+        _clear(arrived[here])
     for source in range(num_directions):
-        peak = at_direction[source]
+        peak = work.at_direction[source]
         if peak == 0:
             continue
         _predict(motion, tracks.state[source], source, event, elapsed_s, kept, ahead)
@@ -148,20 +178,16 @@ def _move(
                 share = peak * math.exp(-distance / 2)
                 reach[here] += share
                 _arrive(ahead, directions[here], spread, share, arrived[here])
-    where = np.zeros_like(motion.affinity)
     for here in range(num_directions):
         if reach[here] > 0:
             _from_moments(arrived[here], reach[here], arrived[here])
-            for level in range(where.shape[1]):
-                where[here, level] = reach[here] * motion.affinity[here, level]
-    return where
 
 
-@kernel
+@fast.entry
 def weigh(motion: Motion, sensing: Sensing, tracks: Tracks, weight: np.ndarray) -> None:
     """Set `weight` (direction, level) to the prior times the likelihood of `tracks.seen`."""
     prior, seen = tracks.prior, tracks.seen
-    weight[:] = 0.0
+    _clear(weight)
     total = 0.0
     for event in range(EVENTS):
         for here in range(len(weight)):
@@ -175,30 +201,31 @@ def weigh(motion: Motion, sensing: Sensing, tracks: Tracks, weight: np.ndarray) 
                     prior[event, here, level] *= density + sensing.stray[level] * (sensing.flat - density)
                 weight[here, level] += prior[event, here, level]
                 total += prior[event, here, level]
-    weight /= total
+    for here in range(len(weight)):
+        for level in range(weight.shape[1]):
+            weight[here, level] /= total
 
 
-@kernel
+@fast.entry
 def motion_likelihood(
-    motion: Motion, direction: np.ndarray, cell: np.ndarray, elapsed_s: np.ndarray, events: np.ndarray
+    motion: Motion, work: Work, direction: np.ndarray, cell: np.ndarray, elapsed_s: np.ndarray, events: np.ndarray
 ) -> float:
     """The log-likelihood of known directions (frame, axis) under one track. Sets `events`, (frame, event) chances.
 
     cell: int (frame, 2), the nearest direction and level. elapsed_s: negative in a pass's first frame.
     """
     num_axes = direction.shape[1]
-    state, ahead = np.empty((num_axes, FIELDS)), np.empty((num_axes, FIELDS))
-    merged, spread = np.empty((num_axes, FIELDS)), np.empty(num_axes)
+    state, ahead, merged, spread = work.state, work.ahead, work.merged, work.spread
+    _clear(events)
     total = 0.0
     for frame in range(len(direction)):
-        here, level = cell[frame]
-        events[frame] = 0.0
+        here, level = cell[frame, 0], cell[frame, 1]
         if elapsed_s[frame] < 0:
             _copy(motion.born[1, here], state)
             continue
-        source, before = cell[frame - 1]
-        merged[:] = 0.0
-        for event in (STEADY, LOOSE):
+        source, before = cell[frame - 1, 0], cell[frame - 1, 1]
+        _clear(merged)
+        for event in range(JUMP):  # STEADY and LOOSE
             _predict(motion, state, source, event, elapsed_s[frame], 0.0, ahead)
             chance, distance = motion.transition[event, before, level], 0.0
             for axis in range(num_axes):
@@ -218,17 +245,21 @@ def motion_likelihood(
     return total
 
 
-@kernel
+@fast.entry
 def sensor_likelihood(
     sensing: Sensing,
+    state: np.ndarray,
     direction: np.ndarray,
     seen: np.ndarray,
     level: np.ndarray,
     elapsed_s: np.ndarray,
     strayed: np.ndarray,
 ) -> float:
-    """The log-likelihood of `seen` (frame, 2, axis) given known directions. Sets each frame's chance of `strayed`."""
-    state = np.zeros((direction.shape[1], FIELDS))
+    """The log-likelihood of `seen` (frame, 2, axis) given known directions. Sets each frame's chance of `strayed`.
+
+    state: (axis, field), to work in.
+    """
+    _clear(state)
     total = 0.0
     for frame in range(len(direction)):
         kept = math.exp(-elapsed_s[frame] / sensing.memory_s) if elapsed_s[frame] >= 0 else 0.0
@@ -242,7 +273,7 @@ def sensor_likelihood(
     return total
 
 
-@inlined
+@fast.inlined
 def _predict(
     motion: Motion, state: np.ndarray, source: int, event: int, elapsed_s: float, kept: float, ahead: np.ndarray
 ) -> None:
@@ -265,13 +296,13 @@ def _predict(
         _forget(now, kept, then)
 
 
-@inlined
+@fast.inlined
 def _forget(now: np.ndarray, kept: float, then: np.ndarray) -> None:
     then[BIAS] = kept * now[BIAS]
     then[VAR_BIAS] = 1 + kept**2 * (now[VAR_BIAS] - 1)
 
 
-@inlined
+@fast.inlined
 def _arrive(ahead: np.ndarray, direction: np.ndarray, spread: np.ndarray, share: float, moments: np.ndarray) -> None:
     """Add the track's Kalman update by a peak at `direction`, whose variance is `spread`, to the moments."""
     for axis in range(len(ahead)):
@@ -288,7 +319,7 @@ def _arrive(ahead: np.ndarray, direction: np.ndarray, spread: np.ndarray, share:
         into[VAR_BIAS] += share * (track[VAR_BIAS] + track[BIAS] ** 2)
 
 
-@inlined
+@fast.inlined
 def _add_moments(track: np.ndarray, share: float, into: np.ndarray) -> None:
     into[DIRECTION] += share * track[DIRECTION]
     into[RATE] += share * track[RATE]
@@ -299,7 +330,7 @@ def _add_moments(track: np.ndarray, share: float, into: np.ndarray) -> None:
     into[VAR_BIAS] += share * (track[VAR_BIAS] + track[BIAS] ** 2)
 
 
-@inlined
+@fast.inlined
 def _from_moments(moments: np.ndarray, total: float, state: np.ndarray) -> None:
     for axis in range(len(state)):
         track = state[axis]
@@ -311,18 +342,26 @@ def _from_moments(moments: np.ndarray, total: float, state: np.ndarray) -> None:
         track[VAR_BIAS] -= track[BIAS] ** 2
 
 
-@kernel
+@fast.inlined
 def _copy(source: np.ndarray, target: np.ndarray) -> None:
     """Assigning to a slice would take seconds to compile."""
-    for index in range(source.size):
-        target.flat[index] = source.flat[index]
+    for axis in range(len(source)):
+        for field in range(FIELDS):
+            target[axis, field] = source[axis, field]
 
 
-@inlined
+@fast.inlined
+def _clear(table: np.ndarray) -> None:
+    for row in range(len(table)):
+        for column in range(table.shape[1]):
+            table[row, column] = 0.0
+
+
+@fast.inlined
 def _merge(tracks: Tracks, weight: np.ndarray, here: int) -> None:
     """Merge the tracks that came to a direction, each by its event's chance now that the probes are in."""
     state = tracks.state[here]
-    state[:] = 0.0
+    _clear(state)
     total = 0.0
     for level in range(weight.shape[1]):
         if weight[here, level] == 0:
@@ -336,7 +375,7 @@ def _merge(tracks: Tracks, weight: np.ndarray, here: int) -> None:
     _from_moments(state, total, state)
 
 
-@inlined
+@fast.inlined
 def _sensor_error(
     sensing: Sensing, track: np.ndarray, direction: np.ndarray, seen: np.ndarray, axis: int
 ) -> tuple[float, float]:
@@ -345,7 +384,7 @@ def _sensor_error(
     return error, 1 + sensing.lasting * (track[axis, VAR_BIAS] - 1)
 
 
-@inlined
+@fast.inlined
 def _deviation_slope(sensing: Sensing, track: np.ndarray, direction: np.ndarray, seen: np.ndarray) -> float:
     """The Student-t's score for its scale."""
     score = 0.0
@@ -355,7 +394,7 @@ def _deviation_slope(sensing: Sensing, track: np.ndarray, direction: np.ndarray,
     return score
 
 
-@inlined
+@fast.inlined
 def _sensor_density(sensing: Sensing, track: np.ndarray, direction: np.ndarray, seen: np.ndarray) -> float:
     """Student-t on each axis."""
     density = 1.0
@@ -366,7 +405,7 @@ def _sensor_density(sensing: Sensing, track: np.ndarray, direction: np.ndarray, 
     return density
 
 
-@inlined
+@fast.inlined
 def _learn_bias(sensing: Sensing, state: np.ndarray, direction: np.ndarray, seen: np.ndarray) -> None:
     """A Kalman update in which a far-off error counts as a noisier one."""
     root = math.sqrt(sensing.lasting)
