@@ -79,3 +79,12 @@ def test_image_sequences_are_decoded_a_few_at_a_time(monkeypatch):
 def test_a_module_for_one_tensor_is_told_that_it_got_a_dict(toy):
     with pytest.raises(InputError, match="a dict of box,position"):
         learning.fit(lambda num_beams: nn.Linear(6, num_beams), toy, input="box,position")
+
+
+def test_lenets_pooling_gives_the_values_and_gradients_of_torchs_own():
+    maps = torch.tensor(np.random.default_rng(0).integers(0, 3, (5, 6, 10, 14)), dtype=torch.float32)  # with ties
+    maps.requires_grad_()
+    ours, theirs = networks.lenet(4)[2](maps), nn.functional.max_pool2d(maps, 2)
+    assert torch.equal(ours, theirs)
+    slopes = torch.arange(theirs.numel(), dtype=torch.float32).reshape(theirs.shape)
+    assert torch.equal(*(torch.autograd.grad(pooled, maps, slopes)[0] for pooled in (ours, theirs)))
