@@ -8,13 +8,16 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from beamtwin.analysis.comparison.entries import Lineup
-from beamtwin.analysis.comparison.study import SavedModel, run_comparison
+from beamtwin.analysis.comparison.study import Comparison, Fit, SavedModel, run_comparison, run_fit
 from beamtwin.analysis.overview import overview
 from beamtwin.analysis.report import Section
 from beamtwin.analysis.results import Results
-from beamtwin.analysis.tracking.study import short_tracking
+from beamtwin.analysis.tracking.folds import Fold, run_fold
+from beamtwin.analysis.tracking.rows import make_results as tracking_results
+from beamtwin.analysis.tracking.study import short_fold
 from beamtwin.analysis.twin.evidence import shot_pool
 from beamtwin.analysis.twin.stations import check_beams
 from beamtwin.analysis.twin.transfer import transfer
@@ -86,10 +89,11 @@ def run(
         data = simulate(scenario, out.folder / "dataset", frames=frames, seed=seed, workers=workers, overwrite=anew)
         simulated.touch()
 
-        compared, saved = run_comparison([data], Lineup(models, skip_lacking=True), protocol, step, keep_models=True)
+        compared, saved, tracked = _compare_and_track(data, models, protocol, step)
+        tracking = tracked if isinstance(tracked, Results) else None
+        verdicts = tracking.details["verdicts"] if tracking else [f"Tracking is left out. {tracked}"]
         studies, trained = [compared], _loaded(saved, device) if measured else []
         sections = [overview(data), *studies[0].sections()]
-        tracking, verdicts = _tracking(data, protocol, step)
         sections += tracking.sections() if tracking else []
         for each in measured:
             found, written = _validate(each, models, trained, step)
@@ -135,13 +139,32 @@ def _settings(
     }
 
 
-def _tracking(data: Dataset, protocol: Protocol, job: Job) -> tuple[Results | None, list[str]]:
-    """The closed loop and what it says, or why this simulation can't have one."""
+def _compare_and_track(
+    data: Dataset, models: Sequence[ModelLike], protocol: Protocol, job: Job
+) -> tuple[Results, list[SavedModel], Results | str]:
+    """The comparison, its models, and the closed loop or why there can't be one. As one job, they share the cores."""
+    comparison = Comparison([data], Lineup(models, skip_lacking=True), protocol, job.device, keep_models=True)
+    journal = job.journal(None, {})
     try:
-        results = short_tracking(data, protocol, job)
+        fold = short_fold(data, protocol, job.device)
     except InputError as error:
-        return None, [f"Tracking is left out. {error}"]
-    return results, results.details["verdicts"]
+        return *comparison.results(journal.map(job.executor, run_fit, comparison.fits, "Training")), str(error)
+    units: list[Fold | Fit] = [fold, *comparison.fits]  # the longest first
+    tracked, *fitted = journal.map(job.executor, _run_unit, units, "Training and tracking")
+    if isinstance(tracked, str):
+        return *comparison.results(fitted), tracked
+    return *comparison.results(fitted), tracking_results(fold.plan, [fold.split], [tracked])
+
+
+def _run_unit(unit: Fold | Fit) -> Any:
+    """A fold that is refused gives the reason."""
+    if isinstance(unit, Fit):
+        return run_fit(unit)
+    try:
+        with threadpool_limits(1):  # idle threads of NumPy's would spin on the cores that the fits need
+            return run_fold(unit)
+    except InputError as error:
+        return str(error)
 
 
 def _loaded(saved: Sequence[SavedModel], device: str) -> list[Predictor]:

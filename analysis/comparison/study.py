@@ -48,7 +48,9 @@ class SavedModel:
 
 
 @dataclass(frozen=True)
-class _Fit:
+class Fit:
+    """One entry on one fold, with one seed."""
+
     entry: Entry
     split: Split
     seed: int
@@ -151,33 +153,43 @@ def run_comparison(
     keep_models: bool = False,
 ) -> tuple[Results, list[SavedModel]]:
     """out: the job's folder, once it is claimed."""
-    whole = protocol.open_with_all_beams(datasets)
-    groups, notes = _plan(datasets, whole, lineup, protocol)
-    notes += _left_out_notes(groups, lineup)
-    groups = [group for group in groups if group.entries]
-    splits = groups[0].splits
-    details = {"split": splits[0].kind, "folds": len(splits), "seeds": protocol.seeds}
-    details["supervision"] = lineup.supervision
-    settings = details | {"saved": keep_models} | (_fingerprints(groups) if out else {})
-    fits = [
-        _Fit(entry, part, seed, lineup.supervision, job.device, keep_model=keep_models and not seed and not fold)
-        for group in groups
-        for entry in group.entries
-        for seed in range(_repeats(entry, protocol))
-        for fold, part in enumerate(group.splits)
-    ]
-    done = iter(job.journal(out, settings).map(job.executor, _run, fits, "Training"))
+    comparison = Comparison(datasets, lineup, protocol, job.device, keep_models)
+    settings = comparison.details | {"saved": keep_models} | (_fingerprints(comparison.groups) if out else {})
+    return comparison.results(job.journal(out, settings).map(job.executor, run_fit, comparison.fits, "Training"))
 
-    by_group, saved = [], []
-    for group in groups:
-        outcomes, where = [], f", {stations_of(group.data)}" if len(groups) > 1 else ""
-        for entry in group.entries:
-            own = [[next(done) for _ in group.splits] for _ in range(_repeats(entry, protocol))]
-            outcomes.append(_outcome(entry, own))
-            if "file" in own[0][0]:
-                saved.append(SavedModel(_file_name(entry.label + where), entry.model, own[0][0]["file"].tobytes()))
-        by_group.append(make_results(_title(group) + where, outcomes, group.data, details))
-    return merge_groups(_title(groups[0]), whole, by_group, notes), saved
+
+class Comparison:
+    """The fits that a comparison needs, and its results once `run_fit` has done each."""
+
+    def __init__(
+        self, datasets: Sequence[Dataset], lineup: Lineup, protocol: Protocol, device: str, keep_models: bool
+    ) -> None:
+        self._protocol, self._whole = protocol, protocol.open_with_all_beams(datasets)
+        groups, notes = _plan(datasets, self._whole, lineup, protocol)
+        self._notes = notes + _left_out_notes(groups, lineup)
+        self.groups = [group for group in groups if group.entries]
+        splits = self.groups[0].splits
+        self.details = {"split": splits[0].kind, "folds": len(splits), "seeds": protocol.seeds}
+        self.details["supervision"] = lineup.supervision
+        self.fits = [
+            Fit(entry, part, seed, lineup.supervision, device, keep_model=keep_models and not seed and not fold)
+            for group in self.groups
+            for entry in group.entries
+            for seed in range(_repeats(entry, protocol))
+            for fold, part in enumerate(group.splits)
+        ]
+
+    def results(self, by_fit: Sequence[dict[str, Any]]) -> tuple[Results, list[SavedModel]]:
+        done, by_group, saved = iter(by_fit), [], []
+        for group in self.groups:
+            outcomes, where = [], f", {stations_of(group.data)}" if len(self.groups) > 1 else ""
+            for entry in group.entries:
+                own = [[next(done) for _ in group.splits] for _ in range(_repeats(entry, self._protocol))]
+                outcomes.append(_outcome(entry, own))
+                if "file" in own[0][0]:
+                    saved.append(SavedModel(_file_name(entry.label + where), entry.model, own[0][0]["file"].tobytes()))
+            by_group.append(make_results(_title(group) + where, outcomes, group.data, self.details))
+        return merge_groups(_title(self.groups[0]), self._whole, by_group, self._notes), saved
 
 
 def _plan(
@@ -244,13 +256,13 @@ def _repeats(entry: Entry, protocol: Protocol) -> int:
 
 
 def _outcome(entry: Entry, fits: list[list[dict[str, Any]]]) -> Predictions:
-    """fits: what `_run` gave for each seed and fold."""
+    """fits: what `run_fit` gave for each seed and fold."""
     predicted = np.stack([np.concatenate([fold["predicted"] for fold in by_fold]) for by_fold in fits])
     folded = len(fits[0]) > 1 and not entry.trained
     return Predictions(entry, entry.tested(entry.offered), predicted, fits[0][0]["costs"], folded)
 
 
-def _run(unit: _Fit) -> dict[str, Any]:
+def run_fit(unit: Fit) -> dict[str, Any]:
     entry = unit.entry
     # From the view, so that each part's windows and targets are made of its own frames.
     train, val = entry.view.subset(unit.split.train), entry.view.subset(unit.split.val)

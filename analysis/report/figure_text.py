@@ -51,6 +51,15 @@ class PlainTextFigure(Figure):
                     text.set_parse_math(False)
 
 
+def lay_out_once(figure: Figure) -> None:
+    """Fix the layout. Otherwise each file would be laid out anew, and drawn twice."""
+    if isinstance(figure, PlainTextFigure):
+        figure.make_plain()
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+    figure.set_layout_engine(None)
+
+
 def drawable(text: str) -> str:
     """`text`, with its code in place of each character that no installed font has."""
     return "".join(f"<U+{ord(character):04X}>" if _family_with(character) is None else character for character in text)

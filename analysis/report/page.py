@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 import jinja2
 from matplotlib.figure import Figure
 
+from beamtwin.analysis.report.figure_text import lay_out_once
 from beamtwin.analysis.report.figures import Plot
 
 if TYPE_CHECKING:
@@ -36,7 +37,6 @@ def write_report(title: str, sections: Sequence[Section], folder: Path) -> Path:
         stems.append(_stem(plot.name, stems))
         plot.figure.suptitle("").set_in_layout(False)
         write_figure(plot.figure, folder, stems[-1])
-        plot.figure.set_layout_engine("none")  # laid out once is enough
     page = _templates().get_template("report.html").render(title=title, sections=sections, version=version("beamtwin"))
     (folder / "report.html").write_text(page, encoding="utf-8")
     return folder / "report.html"
@@ -45,6 +45,7 @@ def write_report(title: str, sections: Sequence[Section], folder: Path) -> Path:
 def write_figure(figure: Figure, folder: Path, stem: str) -> None:
     """Write folder/figures/STEM.pdf and STEM.svg."""
     (folder / "figures").mkdir(exist_ok=True)
+    lay_out_once(figure)
     for suffix in ("pdf", "svg"):
         figure.savefig(folder / "figures" / f"{stem}.{suffix}", dpi=150)
 

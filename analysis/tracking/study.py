@@ -109,22 +109,28 @@ def track(
     return results
 
 
-def short_tracking(data: Dataset, protocol: Protocol, job: Job) -> Results:
-    """The few policies and budgets that `run` shows."""
+def short_fold(data: Dataset, protocol: Protocol, device: str) -> Fold:
+    """The few policies and budgets that `run` shows, on its one split."""
     whole, groups = plan_groups(protocol.open_with_all_beams(data), protocol)
     budgets = HANDOVER_BUDGETS[:1] if has_handover(whole) else SHORT_BUDGETS
     runs = [run for run in plan_runs(whole, groups, None, budgets) if run[0].name in SHORT_POLICIES]
-    return run_tracking(Plan(whole, groups, runs, Interruptions(), 0, job.device), protocol, job)
+    (fold,) = _folds(Plan(whole, groups, runs, Interruptions(), 0, device), protocol)
+    return fold
 
 
-def run_tracking(plan: Plan, protocol: Protocol, job: Job, out: Output | None = None) -> Results:
+def run_tracking(plan: Plan, protocol: Protocol, job: Job, out: Output | None) -> Results:
     """out: the job's folder, once it is claimed."""
+    folds = _folds(plan, protocol)
+    splits = [fold.split for fold in folds]
+    journal = job.journal(out, _settings(plan, splits) if out else {})
+    return make_results(plan, splits, journal.map(job.executor, run_fold, folds, "Tracking"))
+
+
+def _folds(plan: Plan, protocol: Protocol) -> list[Fold]:
     splits = protocol.splits(plan.data)
     for split in splits:
         _check_split(plan, split)
-    journal = job.journal(out, _settings(plan, splits) if out else {})
-    outcomes = journal.map(job.executor, run_fold, [Fold(plan, split) for split in splits], "Tracking")
-    return make_results(plan, splits, outcomes)
+    return [Fold(plan, split) for split in splits]
 
 
 def plan_groups(
