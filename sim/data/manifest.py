@@ -16,7 +16,7 @@ from beamtwin.common.text import read_text
 FORMAT = 2
 MANIFEST = "manifest.json"
 
-COUNTED = ("pass_id", "moment", "power", "beam", "outage", "box", "has_mask", "has_image", "position")
+COUNTED = ("pass_id", "moment", "power", "beam", "outage", "box", "has_mask", "has_image", "position", "line_of_sight")
 """The columns that `count_frames` reads."""
 
 
@@ -124,6 +124,7 @@ def count_frames(columns: Mapping[str, np.ndarray]) -> dict[str, int]:
         "with_image": present("has_image"),
         "with_position": present("position"),
         "outages": present("outage"),
+        "with_line_of_sight": present("line_of_sight"),
     }
 
 

@@ -17,6 +17,7 @@ HASHED = ("frame_id", "pass_id", "time", "power", "beam", "box", "position", "ha
 def summarise(data: "Dataset") -> dict[str, Any]:
     manifest, about = _own_manifest(data), data.source.about
     counts = manifest.counts if manifest else count_frames({name: data.column(name) for name in COUNTED})
+    in_sight = _line_of_sight_share(data, counts)
     stations, users = max(len(about.station_beams), 1), about.scenario.num_users if about.scenario else 1
     has_all_links = counts["frames"] == counts.get("moments", counts["frames"]) * stations * users
     if not (manifest and (about.scenario or manifest.format == 1) and has_all_links):  # else no table need be read
@@ -30,7 +31,8 @@ def summarise(data: "Dataset") -> dict[str, Any]:
         "stations": stations,
         "users": users,
         "moments": counts["frames"],  # format 1 has one link, and no count of its own
-        **counts,
+        **{name: count for name, count in counts.items() if name != "with_line_of_sight"},
+        **({} if in_sight is None else {"line_of_sight_share": in_sight}),
         "own_fields": list(about.own_fields),
         "content_hash": content_hash(data),
         "layers": sorted(layers),
@@ -48,6 +50,15 @@ def content_hash(data: "Dataset") -> str:
     if data.source.about.seed is None:  # to find the UE in a download's scans, they would all have to be read
         own = [name for name in own if not any(name in ranging_fields(sensor) for sensor in RANGING_SENSORS)]
     return Shard({name: data.column(name) for name in (*HASHED, *own)}).digest()
+
+
+def _line_of_sight_share(data: "Dataset", counts: dict[str, int]) -> float | None:
+    """None where it was not recorded. The frames of a simulated station without a radio don't count."""
+    in_sight = counts["with_line_of_sight"] if "with_line_of_sight" in counts else int(data.line_of_sight.sum())
+    is_simulated = data.source.about.seed is not None
+    is_known = (is_simulated or in_sight > 0) if _own_manifest(data) else data.knows_line_of_sight
+    frames = counts["with_label"] + counts["outages"] if is_simulated else counts["frames"]
+    return round(in_sight / frames, 3) if is_known and frames else None
 
 
 def _layer_names(data: "Dataset") -> set[str]:

@@ -62,6 +62,18 @@ def test_info_counts_what_the_columns_hold(stored, cli):
     assert (facts["frames"], facts["beams"], facts["with_image"], facts["with_position"]) == (260, 64, 260, 260)
     assert facts["passes"] == len(set(stored.pass_id))
     assert facts["with_box"] == np.isfinite(stored.box).all(axis=1).sum() < 260
+    assert 0 < facts["line_of_sight_share"] == round(stored.line_of_sight.mean(), 3) < 1
+
+
+def test_info_gives_the_line_of_sight_of_views_and_older_manifests_and_not_where_it_is_unknown(copy, make_toy):
+    data = beamtwin.open(copy)
+    assert beamtwin.sim.info(data[~data.line_of_sight])["line_of_sight_share"] == 0
+    manifest = json.loads((copy / "manifest.json").read_text())
+    for shard in manifest["shards"]:
+        del shard["counts"]["with_line_of_sight"]
+    (copy / "manifest.json").write_text(json.dumps(manifest))
+    assert beamtwin.sim.info(copy) == beamtwin.sim.info(data)
+    assert "line_of_sight_share" not in beamtwin.sim.info(make_toy(passes=2, frames=5))
 
 
 def test_fewer_beams_are_the_stated_ones(stored):
