@@ -1,6 +1,5 @@
 """What a study returns: a tidy table, with what is needed to understand and repeat it."""
 
-import io
 import json
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -14,6 +13,7 @@ import numpy as np
 from beamtwin.common.errors import InputError, suggest
 from beamtwin.common.files import StrPath
 from beamtwin.common.outputs import Output, output_folder
+from beamtwin.common.progress import task
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -61,19 +61,15 @@ class Results:
 
     def __str__(self) -> str:
         """The title, the table and what is said of it."""
-        from rich import box
-        from rich.console import Console
-        from rich.table import Table
+        from beamtwin.analysis.text_table import Column, table_lines
 
         header, rows = self.cells()
-        table, text = Table(*header, box=box.SIMPLE_HEAD, pad_edge=False), io.StringIO()
-        for row in rows:
-            table.add_row(*row)
-        # Wide enough that no figure is cut short; the table takes only the width it needs.
-        plain_text: dict[str, Any] = {"markup": False, "emoji": False, "highlight": False, "color_system": None}
-        Console(file=text, width=10_000, force_jupyter=False, **plain_text).print(table)
+        columns = [
+            Column(key, [row[number] for row in rows], any(f"{key}_low" in row for row in self.rows))
+            for number, key in enumerate(header)
+        ]
         said = [*(answer for answer in self.answers if answer not in self.notes), *self.notes]
-        return "\n".join([self.title, *(line.rstrip() for line in text.getvalue().splitlines()), *said])
+        return "\n".join([self.title, *table_lines(columns), *said])
 
     def plain_rows(self) -> list[dict[str, Any]]:
         """The rows in Python's own types, with None for NaN and infinity."""
@@ -148,7 +144,7 @@ class Results:
         if not isinstance(folder, Output):
             with output_folder(folder, "save", overwrite, inputs=()) as output:
                 return self.save(output)
-        with folder.publish("results") as draft:
+        with task("Writing the report", None), folder.publish("results") as draft:
             for name, table in ({"results": self.to_pandas()} | self.tables).items():
                 write_csv(table, draft / f"{name}.csv")
             write_report(self.title, self.sections(), draft)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from beamtwin.common import progress
 from beamtwin.common.arguments import checked
 from beamtwin.common.errors import InputError
 from beamtwin.common.files import StrPath
@@ -84,7 +85,8 @@ def fit(
     if not model.reads_powers or not np.isfinite(train.power[:, 0] if supervision == "powers" else np.nan).any():
         supervision = "labels"
     start = _uncalibrated(start_from.weights) if start_from else None
-    weights = model.fit(train, val, Setup(seed, supervision, device, start, effort, rate_scale))
+    with progress.task(f"Fitting {model.name}", None):
+        weights = model.fit(train, val, Setup(seed, supervision, device, start, effort, rate_scale))
     record = {"data": train.name, "origin": train.origin, "supervision": supervision, "seed": seed}
     record |= {"train_frames": len(train), "val_frames": len(val), "layer": train.view.layer_name}
     record["input_shape"] = frame_shape(model.read(train.subset(0)))

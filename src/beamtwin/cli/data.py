@@ -25,6 +25,8 @@ def info(
     data: options.Datasets, station: options.Station = None, beams: options.Beams = None, as_json: options.Json = False
 ) -> None:
     """Say what a dataset holds, or several as one."""
-    from beamtwin.sim import info
+    with working():
+        from beamtwin.sim import info
 
-    show_facts(info(data, station=station, beams=beams), as_json)
+        facts = info(data, station=station, beams=beams)
+    show_facts(facts, as_json)

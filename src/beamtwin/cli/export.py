@@ -27,9 +27,9 @@ def export_command(
     as_json: Json = False,
 ) -> None:
     """Write a dataset in another tool's format."""
-    from beamtwin.sim.data.export import export
-
     with working():
+        from beamtwin.sim.data.export import export
+
         path = export(
             data, format, output, station=station, beams=beams, frame=frame, split=split, seed=seed, overwrite=overwrite
         )
@@ -49,10 +49,10 @@ def split_command(
     as_json: Json = False,
 ) -> None:
     """Write train, val and test CSVs, which --split FOLDER reads back."""
-    from beamtwin.sim.data.splits import write_split
-    from beamtwin.sim.data.supplied import PARTS
-
     with working():
+        from beamtwin.sim.data.splits import write_split
+        from beamtwin.sim.data.supplied import PARTS
+
         splits = write_split(
             data, output, split, folds=folds, seed=seed, station=station, beams=beams, overwrite=overwrite
         )

@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 
 @contextmanager
 def working() -> Iterator[None]:
-    """Around a command's work: show progress, and keep libraries off standard output."""
-    limit_library_threads()
+    """Around all of a command's work, its imports included: show progress, and keep libraries off standard output."""
     with redirect_stdout(sys.stderr), show_progress():
+        limit_library_threads()
         yield
 
 

@@ -19,9 +19,10 @@ app.add_typer(commands, name="scenario")
 @commands.command("list")
 def list_presets(as_json: Json = False) -> None:
     """List the presets."""
-    from beamtwin.scenes.scenario import load, presets
+    with working():
+        from beamtwin.scenes.scenario import load, presets
 
-    described = {name: load(name).description for name in presets()}
+        described = {name: load(name).description for name in presets()}
     rows = [{"name": name, "description": text} for name, text in described.items()]
     show_facts({"rows": rows} if as_json else described, as_json)
 
@@ -29,10 +30,12 @@ def list_presets(as_json: Json = False) -> None:
 @commands.command()
 def show(scenario: ScenarioName, overrides: Set = None, as_json: Json = False) -> None:
     """Print every setting of a scenario, as TOML that can be saved and edited."""
-    from beamtwin.scenes.scenario import load
+    with working():
+        from beamtwin.scenes.scenario import load
 
-    loaded = load(scenario, overrides or ())
-    typer.echo(json.dumps(loaded.to_dict()) if as_json else _numbering(loaded) + loaded.to_toml().rstrip())
+        loaded = load(scenario, overrides or ())
+        text = json.dumps(loaded.to_dict()) if as_json else _numbering(loaded) + loaded.to_toml().rstrip()
+    typer.echo(text)
 
 
 def _numbering(scenario: "Scenario") -> str:

@@ -82,4 +82,5 @@ def simulate(
             scheduler=scheduler,
             overwrite=overwrite,
         )
-    show_facts(sim.info(data), as_json)
+        facts = sim.info(data)
+    show_facts(facts, as_json)

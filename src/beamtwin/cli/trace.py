@@ -1,7 +1,8 @@
 """The `trace` command."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -37,35 +38,41 @@ def trace(
     as_json: Json = False,
 ) -> None:
     """List the radio paths from one point to many, between isotropic, vertically polarised antennas."""
-    from beamtwin.common.outputs import output_file
-    from beamtwin.common.tables import write_csv
-    from beamtwin.scenes.importers.scene import scene_files
-    from beamtwin.scenes.site_files import scene_file
-    from beamtwin.sim import tracing
-
     pairs = [pair.rpartition("=")[::2] for pair in material or ()]
     if not all(map(all, pairs)):
         raise InputError("--material takes PATTERN=NAME, as in 'wall*=brick' or '*=concrete'.")
-    inputs = [rx, *scene_files(scene_file(scene))] if output else []
-    with output_file(output, overwrite, inputs=inputs) as draft, working():
-        columns = tracing.trace(
-            scene,
-            split_list(tx, float, "--tx"),
-            rx,
-            carrier_ghz,
-            depth=depth,
-            diffraction=diffraction,
-            engine=engine,
-            material_map=pairs,
-            up=up,
-            scale=scale,
-        )
-        if draft:
-            write_csv(columns, draft)
+    with working():
+        from beamtwin.common.outputs import output_file
+        from beamtwin.common.tables import write_csv
+        from beamtwin.scenes.importers.scene import scene_files
+        from beamtwin.scenes.site_files import scene_file
+        from beamtwin.sim import tracing
+
+        inputs = [rx, *scene_files(scene_file(scene))] if output else []
+        with output_file(output, overwrite, inputs=inputs) as draft:
+            columns = tracing.trace(
+                scene,
+                split_list(tx, float, "--tx"),
+                rx,
+                carrier_ghz,
+                depth=depth,
+                diffraction=diffraction,
+                engine=engine,
+                material_map=pairs,
+                up=up,
+                scale=scale,
+            )
+            if draft:
+                write_csv(columns, draft)
+        text = _as_text(columns, as_json) if as_json or output is None else None
     if output is not None:
         typer.echo(f"Wrote {len(columns['rx']):,} paths to {output}", err=True)
+    if text is not None:
+        typer.echo(text)
+
+
+def _as_text(columns: Mapping[str, Any], as_json: bool) -> str:
     rows = zip(*(column.tolist() for column in columns.values()), strict=True)
     if as_json:
-        typer.echo('{"rows": [' + ", ".join(_JSON_ROW % row for row in rows) + "]}")
-    elif output is None:
-        typer.echo("\n".join([_TEXT_HEADER % tuple(columns), *(_TEXT_ROW % row for row in rows)]))
+        return '{"rows": [' + ", ".join(_JSON_ROW % row for row in rows) + "]}"
+    return "\n".join([_TEXT_HEADER % tuple(columns), *(_TEXT_ROW % row for row in rows)])

@@ -8,22 +8,41 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from rich.progress import Progress
 
+REFRESH_HZ = 4
+"""Each refresh takes some milliseconds from the job."""
+
 _display: ContextVar["Progress | None"] = ContextVar("display", default=None)
 
 
 @contextmanager
 def show_progress() -> Iterator[None]:
-    """Draw bars on standard error for the jobs run inside this block."""
+    """Show on standard error that the work in this block goes on, and for how long. Each long step adds a bar."""
     from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
 
     console = Console(stderr=True)
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    disable = not (console.is_terminal or console.is_jupyter)
-    with Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=disable) as display:
+    if _display.get() or not (console.is_terminal or console.is_jupyter):
+        yield
+        return
+    from rich.progress import (
+        BarColumn,
+        Progress,
+        SpinnerColumn,
+        TaskProgressColumn,
+        TextColumn,
+        TimeElapsedColumn,
+        TimeRemainingColumn,
+    )
+
+    count = TaskProgressColumn("{task.completed:,.0f}/{task.total:,.0f}")
+    columns = [SpinnerColumn("line"), TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()]
+    columns += [count, TimeRemainingColumn()]
+    with Progress(
+        *columns, console=console, transient=True, redirect_stdout=False, refresh_per_second=REFRESH_HZ
+    ) as display:
         token = _display.set(display)
         try:
-            yield
+            with task("Working", None):
+                yield
         finally:
             _display.reset(token)
 
