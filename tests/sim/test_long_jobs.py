@@ -1,14 +1,13 @@
 import errno
 import json
 import signal
-import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, contextmanager
 
 import numpy as np
 import pytest
+from processes import dask_cluster, process
 
 import beamtwin
 from beamtwin import InputError
@@ -19,20 +18,6 @@ from beamtwin.sim import Executor, info
 from beamtwin.sim.data import parquet
 
 JOB = ["street", "--frames", "1200", "--seed", "3", "--set", "camera.width_px=96", "--set", "camera.height_px=54"]
-
-
-@contextmanager
-def process(*arguments):
-    child = subprocess.Popen(
-        [sys.executable, "-m", *map(str, arguments)],
-        stdout=subprocess.DEVNULL,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell's background jobs ignore Ctrl-C
-    )
-    try:
-        yield child
-    finally:
-        child.kill()
-        child.wait()
 
 
 def receipts(folder):
@@ -69,16 +54,10 @@ def test_the_hash_tells_seeds_and_looks_apart(tmp_path):
 
 
 def test_the_hash_is_the_same_on_dask_with_a_worker_killed(expected, tmp_path):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    address = f"tcp://127.0.0.1:{port}"
-    local = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
-    with ExitStack() as stack:
-        stack.enter_context(process("dask", "scheduler", "--port", port, *local))
-        worker = ("dask", "worker", address, "--nthreads", 1, "--no-nanny", "--local-directory", tmp_path, *local)
-        workers = [stack.enter_context(process(*worker)) for _ in range(2)]
-        job = stack.enter_context(process("beamtwin", "simulate", *JOB, "-o", tmp_path / "out", "--scheduler", address))
+    with (
+        dask_cluster(tmp_path) as (address, workers),
+        process("beamtwin", "simulate", *JOB, "-o", tmp_path / "out", "--scheduler", address) as job,
+    ):
         wait_for_shards(tmp_path / "out", 2)
         workers[0].kill()
         assert job.wait(300) == 0
