@@ -1,0 +1,173 @@
+"""Whole commands beside release 0.1, scaling over workers, and cities beside Sionna RT. Run it on an idle machine.
+
+python benchmarks/speed.py [first-run] [no-images] [images] [demo] [workers] [dask] [cities] [--seed N] [--repeats N]
+
+Release 0.1 comes from this repository's history. Both releases run in this environment, in turn, each with a kernel
+cache of its own. With all parts it takes about a quarter of an hour on two cores, and 4 GB of scratch space.
+"""
+
+import argparse
+import compileall
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+REPOSITORY = Path(__file__).parents[1]
+RELEASE_0_1 = "3521ee5"
+PARTS = ("first-run", "no-images", "images", "demo", "workers", "dask", "cities")
+PROJECTED_FRAMES, PROJECTED_WORKERS = 100_000_000, 500
+
+
+class Spent(NamedTuple):
+    wall_s: float
+    processor_s: float
+    """Of the command, and of the workers that it started itself."""
+
+
+@dataclass(frozen=True)
+class Release:
+    """One release, laid out as it installs, in a folder that comes first on Python's path."""
+
+    folder: Path
+
+    @classmethod
+    def installed(cls, source: Path, folder: Path) -> "Release":
+        skipped = shutil.ignore_patterns("__pycache__")
+        shutil.copytree(source / "src" / "beamtwin", folder / "beamtwin", ignore=skipped)
+        for package in ("scenes", "sim", "learning", "analysis"):
+            shutil.copytree(source / package, folder / "beamtwin" / package, ignore=skipped)
+        compileall.compile_dir(folder, quiet=1)
+        return cls(folder)
+
+    def run(self, *arguments: object, first_run: bool = False) -> Spent:
+        """Time a command that writes a folder. first_run: with an empty kernel cache."""
+        kernels, output = self.folder / "kernels", self.folder / "output"
+        if first_run:
+            shutil.rmtree(kernels, ignore_errors=True)
+        command = [sys.executable, "-m", "beamtwin", *map(str, arguments), "-o", str(output)]
+        environment = os.environ | {"PYTHONPATH": str(self.folder), "NUMBA_CACHE_DIR": str(kernels)}
+        before, start = _children_processor_s(), time.perf_counter()
+        finished = subprocess.run(command, env=environment, cwd=self.folder, capture_output=True, text=True)
+        spent = Spent(time.perf_counter() - start, _children_processor_s() - before)
+        if finished.returncode:
+            sys.exit(f"{' '.join(command)} failed:\n{finished.stderr}")
+        shutil.rmtree(output)
+        return spent
+
+    def compile(self) -> None:
+        for images in ("--images", "--no-images"):
+            self.run("simulate", "street", "--frames", 20, images)
+
+
+def _children_processor_s() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
+
+
+def beside_0_1(old: Release, new: Release, options: argparse.Namespace) -> None:
+    works = {
+        "first-run": [("simulate", "street", "--frames", 20)],
+        "demo": [("run", "street")],
+        "no-images": [("simulate", preset, "--frames", 20_000, "--no-images") for preset in ("street", "junction")],
+        "images": [("simulate", preset, "--frames", 3000) for preset in ("street", "junction")],
+    }
+    print("| Command | Kernel cache | Release 0.1 (s) | This release (s) | Speed-up |\n|---|---|---|---|---|")
+    for part in (part for part in works if part in options.parts):
+        first_run = part in ("first-run", "demo")
+        if not first_run:
+            old.compile()
+            new.compile()
+        for arguments in works[part]:
+            runs = [
+                [release.run(*arguments, "--seed", options.seed, first_run=first_run).wall_s for release in (old, new)]
+                for _ in range(options.repeats)
+            ]
+            old_s, new_s = map(min, zip(*runs, strict=True))
+            cells = f"{'Empty' if first_run else 'Filled'} | {old_s:.1f} | {new_s:.1f} | **{old_s / new_s:.2f}x**"
+            print(f"| `{' '.join(map(str, arguments))}` | {cells} |", flush=True)
+
+
+def two_workers(new: Release, options: argparse.Namespace) -> None:
+    arguments = ("simulate", "street", "--frames", 50_000, "--no-images", "--seed", options.seed)
+    one_s, two_s = (
+        min(new.run(*arguments, "--workers", count).wall_s for _ in range(options.repeats)) for count in (1, 2)
+    )
+    print("\n| Work | One worker (s) | Two workers (s) | Ratio |\n|---|---|---|---|")
+    print(f"| 50,000 frames of `street`, `--no-images` | {one_s:.1f} | {two_s:.1f} | **{one_s / two_s:.2f}x** |")
+
+
+def dask_shares(new: Release, options: argparse.Namespace) -> None:
+    """The command and the scheduler are the serial part. A job of one frame gives the command's fixed cost."""
+    from distributed import LocalCluster
+
+    frames = options.dask_frames
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+        here = psutil.Process()  # which runs the scheduler
+
+        def job(frames: int) -> tuple[Spent, float, float]:
+            workers = here.children(recursive=True)
+            before = _processor_s([here]), _processor_s(workers)
+            arguments = ("simulate", "street", "--frames", frames, "--no-images", "--seed", options.seed)
+            spent = new.run(*arguments, "--scheduler", cluster.scheduler_address)
+            return spent, _processor_s([here]) - before[0], _processor_s(workers) - before[1]
+
+        job(4000)  # the workers import and compile
+        fixed_s = job(1)[0].processor_s
+        command, scheduler_s, workers_s = job(frames)
+    total_s, growing_s = command.processor_s + scheduler_s + workers_s, command.processor_s - fixed_s
+    print(f"\n| {frames:,} frames on two Dask workers, in {command.wall_s:.0f} s | Processor time (s) | Share |")
+    print("|---|---|---|")
+    for name, spent_s in (
+        ("The workers", workers_s),
+        ("The scheduler", scheduler_s),
+        ("The command", command.processor_s),
+        ("The command, less what a job of one frame costs it", growing_s),
+    ):
+        print(f"| {name} | {spent_s:.2f} | {spent_s / total_s:.2%} |")
+    scale = PROJECTED_FRAMES / frames
+    shared_s, serial_s = scale * workers_s / PROJECTED_WORKERS, fixed_s + scale * growing_s
+    print(
+        f"\nProjected for {PROJECTED_FRAMES:,} frames on {PROJECTED_WORKERS} workers: {shared_s:.0f} s on each worker, "
+        f"{serial_s:.0f} s in the command, and at most {scale * scheduler_s:.0f} s in the scheduler."
+    )
+
+
+def _processor_s(processes: list[psutil.Process]) -> float:
+    return sum(process.cpu_times().user + process.cpu_times().system for process in processes)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("parts", nargs="*", default=PARTS)
+    parser.add_argument("--seed", type=int, default=41)
+    parser.add_argument("--repeats", type=int, default=1, help="runs of each command, of which the quickest counts")
+    parser.add_argument("--dask-frames", type=int, default=500_000)
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"unknown part {unknown.pop()!r}")
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        subprocess.run(["git", "archive", "-o", scratch / "0.1.zip", RELEASE_0_1], cwd=REPOSITORY, check=True)
+        shutil.unpack_archive(scratch / "0.1.zip", scratch / "source")
+        old = Release.installed(scratch / "source", scratch / "old")
+        new = Release.installed(REPOSITORY, scratch / "new")
+        beside_0_1(old, new, options)
+        for part, measure in (("workers", two_workers), ("dask", dask_shares)):
+            if part in options.parts:
+                new.compile()
+                measure(new, options)
+    if "cities" in options.parts:
+        print(flush=True)
+        subprocess.run([sys.executable, Path(__file__).with_name("radio_cities.py")], check=True)
+
+
+if __name__ == "__main__":
+    main()
