@@ -39,7 +39,12 @@ class Engine(Protocol):
 def make_tracer(station: Station | Scenario, site: Site) -> Engine:
     """The tracer that `radio.engine` names, set up for a station. A scenario stands for its station 0."""
     station = as_station(station)
-    return _engine(site.radio, np.array(station.position_m), station.radio, station.materials, site.foliage)
+    engine = _engine(site.radio, np.array(station.position_m), station.radio, station.materials, site.foliage)
+    if station.radio.glint_m2 and station.radio.max_depth:
+        from beamtwin.sim.glints import GlintingTracer
+
+        return GlintingTracer(engine, station, site)
+    return engine
 
 
 def _engine(

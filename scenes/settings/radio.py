@@ -20,6 +20,8 @@ class RadioSettings(Settings):
     """Diffraction at edges: alone, with one reflection, and (native engine) at two edges in turn."""
     diffraction_range_db: float = Field(50.0, ge=0, le=300)
     """The native engine keeps the diffracted paths within this of a frame's strongest path, and every specular one."""
+    glint_m2: float = Field(0.0, ge=0, le=100)
+    """The bistatic cross-section of a vehicle's rounded corner, which reflects where its flat faces do not."""
     foliage_db_per_m: float | None = Field(None, ge=0, le=100)
     """Loss in the first metres of a tree's crown. By default it follows the carrier: 3.6 dB/m at 60 GHz."""
     scattering: bool = False
