@@ -8,12 +8,13 @@ import logging
 import os
 from pathlib import Path
 
-import numpy as np
 from radio_work import markdown
 
 import beamtwin
 from beamtwin.analysis import compare, evaluate
+from beamtwin.analysis.twin.blockage.plots import dips_table
 from beamtwin.analysis.twin.transfer import transfer
+from beamtwin.analysis.twin.transfer_plots import ablation_table
 from beamtwin.learning import train
 
 MOMENTS = {"crossing": 3000, "blockage": 2000, "corridor": 1200}
@@ -53,18 +54,10 @@ def simulated():
 
 
 def twin():
-    """Depths are losses of the beam that is strongest on the clear link."""
-    real, rows = scenario17(), []
-    for data in (real, beamtwin.simulate("crossing", frames=MOMENTS["crossing"], images=False, workers=1)):
-        usual = np.median(data.power[data.line_of_sight], axis=0)
-        loss_db = 10 * np.log10(usual.max() / data.power[:, usual.argmax()])
-        events = np.flatnonzero(np.diff(np.r_[0, ~data.line_of_sight, 0])).reshape(-1, 2)
-        measures = [np.diff(events).ravel(), [loss_db[start:end].max() for start, end in events]]
-        cells = [" / ".join(f"{value:.1f}" for value in np.percentile(values, [5, 50, 95])) for values in measures]
-        rows.append([f"`{data.name}`", str(len(events)), *cells])
-    print(markdown(["Data", "Blockages", "Length, frames", "Depth, dB"], rows), end="\n\n")
-    header, cells = transfer(real, (0, 20), task="blockage", split="supplied", seeds=3, workers=1).cells()
-    print(markdown(header, cells))
+    results = transfer(scenario17(), (0, 20), task="blockage", split="supplied", workers=1)
+    for table in (results, ablation_table(results), dips_table(results)):
+        print(markdown(*table.cells()), end="\n\n")
+    print(", ".join(f"{name} {value:.3g}" for name, value in results.details["fitted"].items()))
 
 
 if __name__ == "__main__":

@@ -1,15 +1,17 @@
 """`beamtwin transfer --task blockage`: what a twin adds to a few labelled blockages of a real link."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.ndimage import binary_dilation
+import pandas as pd
 
 from beamtwin.analysis.results import Results
 from beamtwin.analysis.scoring import gain_columns, score_row, scored_frames
-from beamtwin.analysis.twin.transfer_plots import draw_shots, transfer_answers, transfer_sections
+from beamtwin.analysis.twin.blockage.plots import blockage_sections
+from beamtwin.analysis.twin.blockage.sources import WHOLE, Sources, fitted_sources, given_sources
+from beamtwin.analysis.twin.transfer_plots import draw_shots, transfer_answers
 from beamtwin.analysis.twin.transfer_rows import REAL_ONLY
 from beamtwin.analysis.twin.transfer_trials import TWIN
 from beamtwin.common.errors import InputError
@@ -19,27 +21,44 @@ from beamtwin.common.seeds import stream
 from beamtwin.learning.catalogue import resolve_models
 from beamtwin.learning.predictor import Predictor
 from beamtwin.learning.predictors.base import Model
+from beamtwin.learning.predictors.blockage.blocknet import BlockNet
+from beamtwin.learning.predictors.blockage.catalogue import baseline_names, blockage_model
 from beamtwin.learning.protocol import Protocol
+from beamtwin.learning.tasks.base import Task
 from beamtwin.learning.tasks.blockage import BLOCKAGE, blocked_now
 from beamtwin.learning.training import fit
 from beamtwin.learning.windows import shifted_frames
-from beamtwin.scenes.scenario import Scenario, load
+from beamtwin.scenes.scenario import Scenario
 from beamtwin.sim.data.dataset import Dataset
 from beamtwin.sim.data.summary import content_hash
-from beamtwin.sim.generation import simulate
 
-TWIN_FRAMES = 3000
-QUIET_FRAMES = 12
-"""A frame is quiet if the strongest beam is within 3 dB of its median for this many frames to either side."""
-COLUMNS = ("method", "shots", "accuracy", "f1", "false_alarms", "warning_frames", "test_frames")
+FITTED_INPUTS = {None: "powers", "powers": "powers", "box": "boxes", "boxes": "boxes"}
+"""A fixed UE has no box of its own, so `box` stands for those of the traffic."""
+FINE_TUNING_EFFORT = 0.3
+"""Longer fine-tuning on a few blockages forgets the twin."""
+COLUMNS = ("method", "shots", "accuracy", "f1", "false_alarms", "warning_frames", "gain_accuracy", "test_frames")
+
+Row = dict[str, Any]
+Predictions = dict[str, np.ndarray]
+"""(draw, test frame, class), by method."""
 
 
-@dataclass(frozen=True)
-class _Trial:
+class _Point(NamedTuple):
+    """One point of the curve, or one row of the ablation."""
+
+    shots: int
+    without: str
+
+
+class _Trial(NamedTuple):
+    """One draw of the shots in one fold."""
+
     model: Model
+    """To fine-tune."""
+    pretrained: Predictor
+    rivals: list[Model]
     shots: Dataset
     test: Dataset
-    pretrained: Predictor
     seed: int
 
 
@@ -49,92 +68,49 @@ def transfer_blockage(
     input: str | None,
     ahead: int,
     twin: Scenario | None,
+    with_ablation: bool,
     protocol: Protocol,
     job: Job,
     out: Output | None,
 ) -> Results:
-    """twin: a scenario to use as it is. Without one, `crossing` is laid on the site's powers."""
-    if twin is None and input not in (None, "powers"):
-        raise InputError(f"A blockage twin is fitted to powers alone. For {input}, give a scenario with --twin.")
-    (model,) = resolve_models("blocknet", data, input or "powers", BLOCKAGE, ahead=ahead)
-    splits, task = protocol.splits(data), model.task
-    draws = [
-        [_draw(data.subset(split.train), count, seed) for seed in range(protocol.seeds) for split in splits]
-        for count in counts
-    ]
-    scenario = twin or load("crossing", [f"codebook.num_beams={data.num_beams}"])
-    simulated = simulate(scenario, frames=TWIN_FRAMES, images=False, workers=job.workers)
-    if model.input.reads("powers") and simulated.num_beams != data.num_beams:
-        raise InputError(
-            f"The twin has {simulated.num_beams} beams and {data.name!r} {data.num_beams}. Make them equal."
-        )
+    """twin: a scenario to use as it is. Without one, `crossing` is fitted to each fold's training frames."""
+    model, splits = _network(data, input, ahead, twin is None), protocol.splits(data)
+    task, trains = model.task, [data.subset(split.train) for split in splits]
+    draws = [(seed, fold) for seed in range(protocol.seeds) for fold in range(len(splits))]
+    shots = {count: [draw_blockages(trains[fold], count, seed) for seed, fold in draws] for count in counts}
+    tests = [task.prepare(model.prepare(data.subset(split.test))) for split in splits]
+    scored = [scored_frames(model, test) for test in tests]
+    tests = [test.subset(frames) for test, frames in zip(tests, scored, strict=True)]
+    if twin is None:
+        sources = [fitted_sources(train, model.input.kind, with_ablation) for train in trains]
+    else:
+        sources = [given_sources(twin, data, model.input.reads("powers"))]
 
-    tested, tests, pretrained = [], [], []
-    for split in splits:
-        test = task.prepare(model.prepare(data.subset(split.test)))
-        scored = scored_frames(model, test)
-        tested.append(split.test[scored])
-        tests.append(test.subset(scored))
-        pretrained.append(fit(model, simulated if twin else laid_on_site(simulated, data.subset(split.train))))
-    trials = [
-        _Trial(model, shots, tests[number % len(splits)], pretrained[number % len(splits)], number // len(splits))
-        for by_count in draws
-        for number, shots in enumerate(by_count)
-    ]
-    details: dict[str, Any] = {"data": data.name, "task": task.name, "ahead": task.ahead, "input": model.input.name}
-    details |= {"split": splits[0].kind, "folds": len(splits), "seeds": protocol.seeds, "ablation": []}
-    details["origin"] = data.origin
-    hashes = [content_hash(one) for one in (simulated, *tests, *(trial.shots for trial in trials))] if out else []
-    done = iter(job.journal(out, details | {"content": hashes}).map(job.executor, _run, trials, "Training"))
+    details: dict[str, Any] = {"data": data.name, "origin": data.origin, "task": task.name, "ahead": task.ahead}
+    details |= {"input": model.input.name, "split": splits[0].kind, "folds": len(splits), "seeds": protocol.seeds}
+    read = [*(one for source in sources for one in source.frames.values()), *trains, *tests]
+    journal = job.journal(out, details | {"shots": counts, "content": list(map(content_hash, read)) if out else []})
+    units = [(model, frames) for source in sources for frames in source.frames.values()]
+    learnt = iter(journal.map(job.executor, _pretrain, units, "Training on twins"))
+    pretrained = [{part: Predictor(model, **next(learnt)) for part in source.frames} for source in sources]
 
-    test = task.prepare(data).subset(np.concatenate(tested))
-    rows, notes = [], [_what_was_read(data, twin is None)]
-    for count in counts:
-        runs = [[next(done) for _ in splits] for _ in range(protocol.seeds)]
-        found = {name: np.stack([np.concatenate([fold[name] for fold in run]) for run in runs]) for name in runs[0][0]}
-        for method, predicted in found.items():
-            rows.append({"shots": count, "method": method} | score_row(predicted, test, len(splits) > 1, task))
-            if method == TWIN and count:
-                rows[-1] |= gain_columns(predicted, found[REAL_ONLY], test, len(splits) > 1, task)
-                gain, low, high = (rows[-1][f"gain_accuracy{end}"] for end in ("", "_low", "_high"))
-                notes.append(f"With {count} blockages, the twin adds {gain:+.1f} [{low:+.1f}, {high:+.1f}] points.")
-    return Results(
-        f"Blockage on {data.name} through a twin",
-        rows,
-        COLUMNS,
-        details,
-        notes,
-        draw=transfer_sections,
-        answers=transfer_answers(rows, details, "accuracy"),
-        charts={"": draw_shots},
-    )
+    points, trials = _points(counts, sources[0]), []
+    rivals = [model, *(blockage_model(name, model.input, task) for name in baseline_names(model.input))]
+    for point in points:
+        # A twin that lies on the site's powers measured its noise on more frames than the shots have.
+        tuned = replace(model, keeps_noise=twin is None and point.without != "fit")
+        for (seed, fold), drawn in zip(draws, shots[point.shots], strict=True):
+            start = pretrained[fold if twin is None else 0][point.without]
+            trials.append(_Trial(tuned, start, rivals if point.without == WHOLE else [], drawn, tests[fold], seed))
+    done = iter(journal.map(job.executor, _run, trials, "Fine-tuning"))
+    found = {point: _joined([[next(done) for _ in splits] for _ in range(protocol.seeds)]) for point in points}
+
+    tested = np.concatenate([split.test[frames] for split, frames in zip(splits, scored, strict=True)])
+    details |= {"fitted": sources[0].fitted, "signatures": sources[0].signatures}
+    return _results(found, task.prepare(data).subset(tested), task, details)
 
 
-def laid_on_site(twin: Dataset, site: Dataset) -> Dataset:
-    """The twin's traffic on the site's own quiet powers, so that it has the site's beams and noise. No label is read.
-
-    While the link is clear, the change that traffic makes to each beam's amplitude is added. While it is blocked, the
-    power over the site's noise floor falls as the twin's does.
-    """
-    power = site.power[np.isfinite(site.power).all(axis=1)]
-    peak = power.max(axis=1)
-    disturbed = binary_dilation((peak < np.median(peak) / 2) | (peak > 2 * np.median(peak)), iterations=QUIET_FRAMES)
-    if 20 * (~disturbed).sum() <= len(power):
-        raise InputError(
-            f"{site.name!r} has no steady powers, so `crossing` is not like it. Give a --twin of the site."
-        )
-    floor, quiet = np.percentile(power, 1, axis=0), power[~disturbed]
-    usual, simulated = np.median(quiet, axis=0), twin.true_power
-    turn = usual.argmax() - np.median(simulated, axis=0).argmax()
-    simulated = simulated[:, np.clip(np.arange(twin.num_beams) - turn, 0, twin.num_beams - 1)]
-    empty = np.median(simulated[twin.line_of_sight], axis=0)
-    signal = np.maximum(quiet[np.arange(len(twin)) % len(quiet)] - floor, 0)
-    change = np.sqrt(usual.max() / empty.max()) * (np.sqrt(simulated) - np.sqrt(empty))
-    clear, blocked = np.maximum(np.sqrt(signal) + change, 0) ** 2, signal * np.minimum(simulated / empty, 1)
-    return twin.replace(power=floor + np.where(twin.line_of_sight[:, None], clear, blocked))
-
-
-def _draw(train: Dataset, count: int, seed: int) -> Dataset:
+def draw_blockages(train: Dataset, count: int, seed: int) -> Dataset:
     """Whole passes in a random order. The last is cut before the first blockage that is too many."""
     blocked, previous = blocked_now(train), shifted_frames(train, -1)
     starts = (blocked == 1) & (previous >= 0) & (blocked[previous] == 0)
@@ -150,16 +126,86 @@ def _draw(train: Dataset, count: int, seed: int) -> Dataset:
     return train.subset(np.sort(order[(so_far <= count) & (rank[order] <= last_pass)]))
 
 
+def _network(data: Dataset, input: str | None, ahead: int, is_fitted: bool) -> BlockNet:
+    if is_fitted and input not in FITTED_INPUTS:
+        raise InputError(f"A blockage twin is fitted to powers or to boxes. For {input}, give a scenario with --twin.")
+    source = FITTED_INPUTS[input] if is_fitted else input or "powers"
+    (model,) = resolve_models("blocknet", data, source, BLOCKAGE, ahead=ahead)
+    assert isinstance(model, BlockNet)
+    return model
+
+
+def _points(counts: Sequence[int], sources: Sources) -> list[_Point]:
+    """The ablation is at the middle one of the numbers of shots above 0, and at 0 if that is asked for."""
+    positive = [count for count in counts if count > 0]
+    ablated = [count for count in counts if count == 0 or count == positive[len(positive) // 2]]
+    parts = [part for part in sources.frames if part != WHOLE]
+    return [_Point(count, WHOLE) for count in counts] + [_Point(count, part) for count in ablated for part in parts]
+
+
+def _pretrain(unit: tuple[Model, Dataset]) -> dict[str, Any]:
+    trained = fit(*unit)
+    return {name: getattr(trained, name) for name in ("weights", "codebook", "seen", "training")}
+
+
 def _run(trial: _Trial) -> dict[str, np.ndarray]:
     if not len(trial.shots):
         return {TWIN: trial.pretrained.predictions(trial.test)}
-    starts = {TWIN: trial.pretrained, REAL_ONLY: None}
-    return {
-        method: fit(trial.model, trial.shots, seed=trial.seed, start_from=start).predictions(trial.test)
-        for method, start in starts.items()
-    }
+    tuned = fit(trial.model, trial.shots, seed=trial.seed, start_from=trial.pretrained, effort=FINE_TUNING_EFFORT)
+    trained = {TWIN: tuned} | {rival.name: fit(rival, trial.shots, seed=trial.seed) for rival in trial.rivals}
+    return {method: predictor.predictions(trial.test) for method, predictor in trained.items()}
 
 
-def _what_was_read(data: Dataset, fitted: bool) -> str:
-    unlabelled = " The twin also reads the powers of the whole training part, without labels." if fitted else ""
-    return f"A shot is one blockage of {data.name}, with the labelled frames of its pass.{unlabelled}"
+def _joined(draws: list[list[dict[str, np.ndarray]]]) -> Predictions:
+    """From the outcomes by draw and fold."""
+    return {name: np.stack([np.concatenate([fold[name] for fold in draw]) for draw in draws]) for name in draws[0][0]}
+
+
+def _results(found: dict[_Point, Predictions], test: Dataset, task: Task, details: dict[str, Any]) -> Results:
+    folded, rows, ablation = details["folds"] > 1, [], []
+    ablated_shots = {point.shots for point in found if point.without != WHOLE}
+    for (shots, without), methods in sorted(found.items(), key=lambda item: item[0].shots):
+        if without == WHOLE:
+            rows += [{"shots": shots} | row for row in _method_rows(methods, test, folded, task)]
+        if shots in ablated_shots:
+            ablation.append({"without": without, "shots": shots} | score_row(methods[TWIN], test, folded, task))
+        if without != WHOLE:
+            ablation[-1] |= gain_columns(methods[TWIN], found[_Point(shots, WHOLE)][TWIN], test, folded, task)
+    return Results(
+        f"Blockage on {details['data']} through a twin",
+        rows,
+        COLUMNS,
+        details | {"ablation": ablation},
+        _notes(details, bool(ablation)),
+        {"ablation": pd.DataFrame(ablation)} if ablation else {},
+        blockage_sections,
+        answers=transfer_answers(rows, details, "accuracy"),
+        charts={"": draw_shots},
+    )
+
+
+def _method_rows(methods: Predictions, test: Dataset, folded: bool, task: Task) -> list[Row]:
+    """For one number of shots: the twin, its best rival as "real-only", and each rival."""
+    rows = {name: {"method": name} | score_row(predicted, test, folded, task) for name, predicted in methods.items()}
+    twin = rows.pop(TWIN)
+    if not rows:
+        return [twin]
+    best = max(rows, key=lambda name: rows[name]["accuracy"])
+    gain = gain_columns(methods[TWIN], methods[best], test, folded, task)
+    return [twin | gain, rows[best] | {"method": REAL_ONLY, "best": best}, *rows.values()]
+
+
+def _notes(details: dict[str, Any], has_ablation: bool) -> list[str]:
+    notes = [
+        f"A shot is one blockage of {details['data']}, with the labelled frames of its pass. real-only is the best by "
+        "test accuracy of blocknet and the baselines on the same shots. gain_accuracy is the paired gain over it."
+    ]
+    if details["fitted"]:
+        read = "powers" if details["input"].startswith("powers") else "powers and boxes"
+        notes.append(f"The twin's fit also reads the {read} of the whole training part, without labels.")
+    if has_ablation:
+        notes.append(
+            "In the ablation, without fit is the preset `crossing` as it is. Without simulation, blocknet learns first "
+            "from the site's own training frames, with the dips of their powers as labels."
+        )
+    return notes

@@ -119,7 +119,7 @@ def transfer(
         if task == "blockage":
             dataset = protocol.open(data)
             job.check_apart(dataset)
-            results = transfer_blockage(dataset, counts, input, ahead, scenario, protocol, job, out)
+            results = transfer_blockage(dataset, counts, input, ahead, scenario, ablation, protocol, job, out)
             if out:
                 results.save(out)
             return results

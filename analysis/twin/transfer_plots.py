@@ -33,7 +33,9 @@ def transfer_sections(results: Results) -> list[Section]:
 def ablation_table(results: Results) -> Results:
     """A transfer study's ablation as a table of its own."""
     columns = ("without", "shots", "top1", "top3", "power_loss_db", "gain_top1")
-    note = "gain_top1 is the paired change when the part is left out."
+    if "top1" not in results.columns:
+        columns = ("without", "shots", "accuracy", "false_alarms", "warning_frames", "gain_accuracy")
+    note = f"{columns[-1]} is the paired change when the part is left out."
     return Results("The twin without each part", results.details["ablation"], columns, notes=[note])
 
 

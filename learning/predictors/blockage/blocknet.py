@@ -31,6 +31,8 @@ MOST_NOISE_FRAMES = 10_000
 @dataclass(frozen=True)
 class BlockNet(BlockageModel):
     name = "blocknet"
+    keeps_noise: bool = False
+    """Whether fine-tuning keeps the noise that its start measured, as it should if that was this link's."""
 
     def logits(self, xp: Any, weights: Mapping[str, Array], inputs: Array) -> Array:
         tracks = self.tracks(xp, weights, inputs) if self.input.reads("boxes") else None
@@ -86,10 +88,10 @@ class BlockNet(BlockageModel):
         return constants
 
     def _continued(self, shared: Weights, start: Weights) -> Weights:
-        """The noise is this link's own. The other constants stay those that the networks know."""
+        """Unless it is kept, the noise is this link's own. The other constants stay those that the networks know."""
         if any(start[name].shape != values.shape for name, values in shared.items()):
             raise InputError("The blocknet to fine-tune read another number of beams or values. Train a new one.")
-        kept = [name for name in shared if name.startswith(("centre", "spread", "column"))]
+        kept = [name for name in shared if self.keeps_noise or name.startswith(("centre", "spread", "column"))]
         return shared | {name: start[name] for name in kept}
 
 

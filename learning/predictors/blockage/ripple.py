@@ -23,8 +23,8 @@ STILL_SHARE = 0.01
 def fit_noise(powers: np.ndarray, width: int) -> Weights:
     """powers: (frame, window, beam) in dB, of frames with no blockage ahead. width: the beams, padded with zeros."""
     newest, before = powers[:, 0].astype(float), powers[:, min(1, powers.shape[1] - 1)]
-    profile, level_filter = _whitening(newest)
-    _, change_filter = _whitening((newest - before) / np.sqrt(2))
+    profile, level_filter = whitening(newest)
+    _, change_filter = whitening((newest - before) / np.sqrt(2))
     if _peak_moves(powers):
         level_filter, change_filter = 0 * level_filter, 0 * change_filter
     padding = ((0, 0), (0, width - len(profile)))
@@ -69,7 +69,7 @@ def _peak_place(xp: Any, powers: Array, beam_places: Array) -> Array:
     return shares @ beam_places / shares.sum(2)
 
 
-def _whitening(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def whitening(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The mean of (frame, beam) values, and the matrix that gives each beam's error given the others, in deviations."""
     kept = values
     for _ in range(4):

@@ -83,7 +83,9 @@ def transfer(
     ahead: Annotated[int, Option(metavar="FRAMES", help="The horizon of the blockage task.")] = 0,
     input: Annotated[
         str | None,
-        Option(metavar="NAME", help="box, position, mask or image; by default boxes if any. For blockage, powers."),
+        Option(
+            metavar="NAME", help="box, position, mask or image; by default boxes if any. For blockage, powers or box."
+        ),
     ] = None,
     prior: Prior = None,
     codebook: Codebook = None,
