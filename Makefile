@@ -43,7 +43,7 @@ kernels: $(VENV)/.installed-dev
 
 # The kernels' tests, with an index out of range raising IndexError.
 KERNEL_TESTS := tests/sim/radio tests/sim/camera tests/sim/link/test_channel.py tests/sim/link/test_peaks.py \
-	tests/scenes/bodies tests/scenes/traffic/test_traffic.py tests/analysis/test_previews.py tests/sim/radar/test_scenes.py \
+	tests/scenes/bodies tests/scenes/traffic/test_traffic.py tests/analysis/test_previews.py tests/sim/radar \
 	tests/learning/policies/test_filter.py
 
 bounds: $(VENV)/.installed-dev

@@ -1,6 +1,6 @@
-"""How generation and training scale: time and peak memory against frames, and against workers.
+"""How generation and training scale: time and peak memory against frames.
 
-python benchmarks/scale.py [sizes] [workers] [--frames 1000000] [--image-frames 20000] [--folder SCRATCH]
+python benchmarks/scale.py [--frames 1000000] [--image-frames 20000] [--folder SCRATCH]
 """
 
 import argparse
@@ -51,26 +51,12 @@ def sizes(options, data):
         print(f"| `train --model {model}` | {most:,} | {seconds:.1f} | | {peak:.0f} | |", flush=True)
 
 
-def workers(options, data):
-    print("\n| Work | One worker (s) | Two workers (s) | Ratio |\n|---|---|---|---|")
-    for flag, frames in (("--no-images", options.frames // 10), ("--images", options.image_frames * 3 // 4)):
-        spent = []
-        for count in (1, 2):
-            shutil.rmtree(data)
-            spent.append(command("simulate", "street", "-o", data, "--frames", frames, flag, "--workers", count)[0])
-        print(
-            f"| {frames:,} frames, `{flag}` | {spent[0]:.1f} | {spent[1]:.1f} | {spent[0] / spent[1]:.2f} |", flush=True
-        )
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["sizes", "workers"])
     parser.add_argument("--frames", type=int, default=1_000_000)
     parser.add_argument("--image-frames", type=int, default=20_000)
     parser.add_argument("--folder", help="where to put the scratch datasets, which need about 10 GB")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=options.folder) as scratch:
         command("simulate", "street", "-o", Path(scratch) / "data", "--frames", 2)  # compiles
-        for part in options.parts:
-            {"sizes": sizes, "workers": workers}[part](options, Path(scratch) / "data")
+        sizes(options, Path(scratch) / "data")

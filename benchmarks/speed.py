@@ -23,6 +23,7 @@ import psutil
 REPOSITORY = Path(__file__).parents[1]
 RELEASE_0_1 = "3521ee5"
 PARTS = ("first-run", "no-images", "images", "demo", "workers", "dask", "cities")
+SMALL_DASK_FRAMES = 20_000
 PROJECTED_FRAMES, PROJECTED_WORKERS = 100_000_000, 500
 
 
@@ -79,8 +80,10 @@ def beside_0_1(old: Release, new: Release, options: argparse.Namespace) -> None:
         "no-images": [("simulate", preset, "--frames", 20_000, "--no-images") for preset in ("street", "junction")],
         "images": [("simulate", preset, "--frames", 3000) for preset in ("street", "junction")],
     }
-    print("| Command | Kernel cache | Release 0.1 (s) | This release (s) | Speed-up |\n|---|---|---|---|---|")
-    for part in (part for part in works if part in options.parts):
+    parts = [part for part in works if part in options.parts]
+    if parts:
+        print("| Command | Kernel cache | Release 0.1 (s) | This release (s) | Speed-up |\n|---|---|---|---|---|")
+    for part in parts:
         first_run = part in ("first-run", "demo")
         if not first_run:
             old.compile()
@@ -105,38 +108,40 @@ def two_workers(new: Release, options: argparse.Namespace) -> None:
 
 
 def dask_shares(new: Release, options: argparse.Namespace) -> None:
-    """The command and the scheduler are the serial part. A job of one frame gives the command's fixed cost."""
+    """The command and the scheduler are the serial part. What grows with the job is its excess over a small one."""
     from distributed import LocalCluster
 
     frames = options.dask_frames
     with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
         here = psutil.Process()  # which runs the scheduler
 
-        def job(frames: int) -> tuple[Spent, float, float]:
+        def job(frames: int) -> dict[str, float]:
             workers = here.children(recursive=True)
-            before = _processor_s([here]), _processor_s(workers)
+            scheduler_s, workers_s = _processor_s([here]), _processor_s(workers)
             arguments = ("simulate", "street", "--frames", frames, "--no-images", "--seed", options.seed)
-            spent = new.run(*arguments, "--scheduler", cluster.scheduler_address)
-            return spent, _processor_s([here]) - before[0], _processor_s(workers) - before[1]
+            command = new.run(*arguments, "--scheduler", cluster.scheduler_address)
+            return {
+                "The workers": _processor_s(workers) - workers_s,
+                "The scheduler": _processor_s([here]) - scheduler_s - idle_share * command.wall_s,
+                "The command": command.processor_s,
+            }
 
+        idle_from_s = _processor_s([here])
+        time.sleep(10)
+        idle_share = (_processor_s([here]) - idle_from_s) / 10  # a scheduler uses that with no job at all
         job(4000)  # the workers import and compile
-        fixed_s = job(1)[0].processor_s
-        command, scheduler_s, workers_s = job(frames)
-    total_s, growing_s = command.processor_s + scheduler_s + workers_s, command.processor_s - fixed_s
-    print(f"\n| {frames:,} frames on two Dask workers, in {command.wall_s:.0f} s | Processor time (s) | Share |")
-    print("|---|---|---|")
-    for name, spent_s in (
-        ("The workers", workers_s),
-        ("The scheduler", scheduler_s),
-        ("The command", command.processor_s),
-        ("The command, less what a job of one frame costs it", growing_s),
-    ):
-        print(f"| {name} | {spent_s:.2f} | {spent_s / total_s:.2%} |")
-    scale = PROJECTED_FRAMES / frames
-    shared_s, serial_s = scale * workers_s / PROJECTED_WORKERS, fixed_s + scale * growing_s
+        small, large = job(SMALL_DASK_FRAMES), job(frames)
+    growth = {name: (large[name] - small[name]) / (frames - SMALL_DASK_FRAMES) for name in large}
+    print(f"\n| {frames:,} frames on two Dask workers | Processor time (s) | Share | Each further frame (µs) | Share |")
+    print("|---|---|---|---|---|")
+    for name in large:
+        whole = f"{large[name]:.2f} | {large[name] / sum(large.values()):.2%}"
+        print(f"| {name} | {whole} | {1e6 * growth[name]:.2f} | {growth[name] / sum(growth.values()):.2%} |")
+    workers_s, scheduler_s, command_s = (PROJECTED_FRAMES * each_s for each_s in growth.values())
     print(
-        f"\nProjected for {PROJECTED_FRAMES:,} frames on {PROJECTED_WORKERS} workers: {shared_s:.0f} s on each worker, "
-        f"{serial_s:.0f} s in the command, and at most {scale * scheduler_s:.0f} s in the scheduler."
+        f"\nProjected for {PROJECTED_FRAMES:,} frames on {PROJECTED_WORKERS} workers: "
+        f"{workers_s / PROJECTED_WORKERS:.0f} s on each worker, {scheduler_s:.0f} s in the scheduler and "
+        f"{command_s:.0f} s in the command."
     )
 
 
