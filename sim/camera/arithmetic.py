@@ -16,8 +16,6 @@ f32: Any = np.float32
 """Marks the constants of loops over pixels, which run twice as wide if nothing in them is in double precision."""
 i64: Any = np.int64
 """Gives an integer the one type that inner kernels are compiled for."""
-u64: Any = np.uint64
-"""Marks an index as not negative, which spares a check in a hot loop."""
 
 minus = fast.inlined(vectors.minus)
 scaled = fast.inlined(vectors.scaled)

@@ -11,7 +11,7 @@ from beamtwin.common.errors import InputError
 from beamtwin.common.images import decode_image
 from beamtwin.common.jit import fast
 from beamtwin.common.threads import chunks, thread_map
-from beamtwin.sim.camera.arithmetic import dot, i64, plus, plus_scaled, row, scaled, u64, unit
+from beamtwin.sim.camera.arithmetic import dot, i64, plus, plus_scaled, row, scaled, unit
 from beamtwin.sim.camera.lamplight import street_lamp_glare
 from beamtwin.sim.camera.lighting import Lighting
 from beamtwin.sim.camera.meshes import Surfaces
@@ -146,10 +146,10 @@ def _samples_of_face(samples: ZBuffer, y: int, x: int, sample: int) -> tuple[int
 
     The count is 0 if an earlier sample shows that face, which has then been dealt with.
     """
-    face = i64(samples.face[u64(2 * y + sample // 2), u64(2 * x + sample % 2)])
+    face = i64(samples.face[2 * y + sample // 2, 2 * x + sample % 2])
     count, inverse_depth_sum = 0.0, 0.0
     for other in range(4):
-        line, column = u64(2 * y + other // 2), u64(2 * x + other % 2)
+        line, column = 2 * y + other // 2, 2 * x + other % 2
         if samples.face[line, column] == face:
             if other < sample:
                 break

@@ -19,7 +19,6 @@ from beamtwin.sim.camera.arithmetic import (
     scaled,
     smoothstep,
     store,
-    u64,
     vec,
 )
 from beamtwin.sim.camera.buffers import RenderBuffers
@@ -92,7 +91,7 @@ def _colour_faces(
     for face in range(len(faces)):
         work.face_colours[face + 1].has_samples = False
     for sample in range(4 * window.width * window.height):
-        work.face_colours[u64(work.z_buffer.face[sample] + 1)].has_samples = True
+        work.face_colours[work.z_buffer.face[sample] + 1].has_samples = True
 
     caster_count = _find_shadow_casters(meshes.bodies, poses, track, lights, work.shadow_casters)
     shadow_casters = work.shadow_casters[:caster_count]
@@ -206,20 +205,19 @@ def _blend_samples(
 ) -> None:
     """Mix a body into the picture. Each of a pixel's four samples that shows it replaces a quarter of the colour."""
     inverse_depth, faces = work.z_buffer
-    # Indices are kept unsigned (see `u64`), and adding a plain 1 to one would make it signed.
-    one, samples_per_row = u64(1), u64(2 * window.width)
+    samples_per_row = 2 * window.width
     order = overlay.order_of_id[track + 1]
     for line in range(window.height):
-        y = u64(window.top + line)
+        y = window.top + line
         for column in range(window.width):
-            upper = u64(2 * line) * samples_per_row + u64(2 * column)
+            upper = 2 * line * samples_per_row + 2 * column
             lower = upper + samples_per_row
             # The pixel's samples are `upper`, `lower` and the one after each.
-            if max(faces[upper], faces[upper + one], faces[lower], faces[lower + one]) < 0:
+            if max(faces[upper], faces[upper + 1], faces[lower], faces[lower + 1]) < 0:
                 continue
 
             # A body that is painted already may hide this one here. One that comes later will paint over it.
-            x = u64(window.left + column)
+            x = window.left + column
             owner, hider_inverse_depth = overlay.instances[y, x], f32(0.0)
             if owner != 0 and overlay.order_of_id[owner] < order:
                 hider_inverse_depth = inverse_depth_at(overlay, work, y, x)
@@ -227,15 +225,15 @@ def _blend_samples(
             total, coverage = (f32(0), f32(0), f32(0)), f32(0)
             for down in range(2):
                 for across in range(2):
-                    sample = upper + u64(down) * samples_per_row + u64(across)
-                    site = site_inverse_depth[u64(2) * y + u64(down), u64(2) * x + u64(across)]
+                    sample = upper + down * samples_per_row + across
+                    site = site_inverse_depth[2 * y + down, 2 * x + across]
                     weight = f32(0.25) * f32(inverse_depth[sample] > max(hider_inverse_depth, site))
-                    face_colour = work.face_colours[u64(faces[sample] + 1)]
+                    face_colour = work.face_colours[faces[sample] + 1]
                     colour = _colour_at(face_colour, f32(2 * column + across), f32(2 * line + down))
                     total = plus_scaled(total, colour, weight)
                     coverage += weight
 
-            pixel = picture[y, u64(3) * x :]
+            pixel = picture[y, 3 * x :]
             red, green, blue = plus_scaled(total, (f32(pixel[0]), f32(pixel[1]), f32(pixel[2])), f32(1) - coverage)
             pixel[0], pixel[1], pixel[2] = _to_byte(red), _to_byte(green), _to_byte(blue)
 

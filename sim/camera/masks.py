@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from beamtwin.common.jit import fast
-from beamtwin.sim.camera.arithmetic import i64, u64, vec
+from beamtwin.sim.camera.arithmetic import i64, vec
 from beamtwin.sim.camera.buffers import RenderBuffers
 from beamtwin.sim.camera.extents import Extent, describe_object, load_extent, store_extent
 from beamtwin.sim.camera.meshes import BodyMeshes, body_triangles
@@ -80,11 +80,11 @@ def _lay_on_image(track: int, window: Window, overlay: Overlay, work: RenderBuff
         left, right = min(left, window.left + first), max(right, window.left + end)
         top, bottom = min(top, y), y + 1
         for column in range(first, end):
-            inverse_depth, x = inverse_depths[u64(column)], u64(window.left + column)
+            inverse_depth, x = inverse_depths[column], window.left + column
             pixels += inverse_depth > 0.0
-            if inverse_depth > inverse_depth_at(overlay, work, u64(y), x):
-                work.overlay_inverse_depth[u64(y), x] = inverse_depth
-                overlay.instances[u64(y), x] = track + 1
+            if inverse_depth > inverse_depth_at(overlay, work, y, x):
+                work.overlay_inverse_depth[y, x] = inverse_depth
+                overlay.instances[y, x] = track + 1
     return Extent(pixels, left, top, right, bottom)
 
 

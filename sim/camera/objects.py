@@ -12,7 +12,7 @@ import numpy as np
 from beamtwin.common.jit import fast
 from beamtwin.common.threads import chunks, thread_map
 from beamtwin.scenes.world import Pass
-from beamtwin.sim.camera.arithmetic import Record, Vec, dot, f32, i64, single, u64, vec
+from beamtwin.sim.camera.arithmetic import Record, Vec, dot, f32, i64, single, vec
 from beamtwin.sim.camera.extents import EXTENT, Extent, describe_object, load_extent, store_extent, unseen_objects
 from beamtwin.sim.camera.poses import pass_poses, viewpoint_to_body
 from beamtwin.sim.camera.silhouettes import (
@@ -211,9 +211,9 @@ def _fill_silhouette(
     for column in range(width):
         triangle_counts[column] = 0.0
     for line in range(body.height):
-        y = u64(top + line)
+        y = top + line
         for column in range(width):
-            x, pixel = u64(left + column), u64(line * width + column)
+            x, pixel = left + column, line * width + column
             ray = rays.x[y, x], rays.y[y, x], f32(1)
             # A ray enters a box through the furthest of the three faces that look towards the camera.
             inverse_depth = min(dot(front_or_back, ray), dot(left_or_right, ray), dot(top_or_bottom, ray))
@@ -252,14 +252,14 @@ def _visible_extent(track: int, bodies: np.ndarray, silhouettes: np.ndarray, vis
             continue
         if not is_copied:
             for pixel in range(window.width * window.height):
-                visible[pixel] = silhouettes[u64(first_pixel + pixel)]
+                visible[pixel] = silhouettes[first_pixel + pixel]
             is_copied = True
         for y in range(top, bottom):
             own_start = (y - body.top) * body.width + left - body.left
             other_start = other.first_pixel + (y - other.top) * other.width + left - other.left
             for column in range(right - left):
-                own = visible[u64(own_start + column)]
-                visible[u64(own_start + column)] = f32(0) if silhouettes[u64(other_start + column)] > own else own
+                own = visible[own_start + column]
+                visible[own_start + column] = f32(0) if silhouettes[other_start + column] > own else own
     return _extent_above(_HIDDEN, visible if is_copied else silhouettes[first_pixel:], window)
 
 
@@ -290,5 +290,5 @@ def _any_above(threshold: float, values: np.ndarray, first: int, stride: int, co
     """Among `count` values that are `stride` apart: a row of a window, or a column."""
     found = False
     for step in range(count):
-        found |= values[u64(first + step * stride)] > threshold
+        found |= values[first + step * stride] > threshold
     return found

@@ -11,7 +11,7 @@ import numpy as np
 from beamtwin.common.jit import fast
 from beamtwin.common.threads import thread_map
 from beamtwin.scenes.world import mount_axes
-from beamtwin.sim.camera.arithmetic import Vec, dot, minus, plus_scaled, u64, vec
+from beamtwin.sim.camera.arithmetic import Vec, dot, minus, plus_scaled, vec
 from beamtwin.sim.camera.raster import KernelMesh, rasterise
 from beamtwin.sim.camera.viewpoint import Viewpoint, pinhole_viewpoint, project
 
@@ -115,11 +115,9 @@ def lit_share(maps: ShadowMaps, index: int, point: Vec, normal: Vec) -> tuple[fl
     row_weights = _spline_weights(y - line)
     share = 0.0
     for step in range(3):
-        texels = maps.inverse_depth[u64(index), u64(line + step - 1)]
-        lit = before * (texels[u64(column - 1)] < own_inverse_depth) + after * (
-            texels[u64(column + 1)] < own_inverse_depth
-        )
-        lit += middle * (texels[u64(column)] < own_inverse_depth)
+        texels = maps.inverse_depth[index, line + step - 1]
+        lit = before * (texels[column - 1] < own_inverse_depth) + after * (texels[column + 1] < own_inverse_depth)
+        lit += middle * (texels[column] < own_inverse_depth)
         share += lit * row_weights[step]
     return share, True
 

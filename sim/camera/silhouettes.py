@@ -17,7 +17,7 @@ import numpy as np
 
 from beamtwin.common.jit import fast, precise
 from beamtwin.scenes.world import VisualMesh
-from beamtwin.sim.camera.arithmetic import Record, Vec, as_vec, f32, i64, row, single, u64
+from beamtwin.sim.camera.arithmetic import Record, Vec, as_vec, f32, i64, row, single
 from beamtwin.sim.camera.raster import IMAGE_POINT, face_normals, image_point, project_vertices, triangles_of
 from beamtwin.sim.camera.viewpoint import ImagePoint, Viewpoint, Window, near_plane_crossing
 
@@ -131,28 +131,28 @@ def trace_outline(edges: Edges, body: Record, view: Viewpoint, within: Window, b
     """
     vertices = edges.vertices[body.first_vertex : body.first_vertex + body.vertex_count]
     project_vertices(vertices, view, buffers.projected)
-    first_edge, edge_count, camera = u64(body.first_edge), body.edge_count, single(view.origin)
+    first_edge, edge_count, camera = body.first_edge, body.edge_count, single(view.origin)
     for edge in range(edge_count):
-        at = first_edge + u64(edge)
+        at = first_edge + edge
         buffers.imbalance[edge] = _side(edges.planes, i64(0), at, camera) + _side(edges.planes, i64(1), at, camera)
     # Each edge is written to the list, which grows only if it is of the outline. An `if` would be mispredicted.
     found = 0
     for edge in range(edge_count):
-        buffers.outline[u64(found)] = edge
+        buffers.outline[found] = edge
         found += buffers.imbalance[edge] != 0
 
     segments, count = buffers.segments, i64(0)
     first_cut, is_cut = ImagePoint(0.0, 0.0, 0.0), False
     for index in range(found):
         edge = buffers.outline[index]
-        i, j = u64(edges.start[first_edge + edge]), u64(edges.end[first_edge + edge])
+        i, j = i64(edges.start[first_edge + edge]), i64(edges.end[first_edge + edge])
         start, end = image_point(buffers.projected, i), image_point(buffers.projected, j)
         imbalance = f32(buffers.imbalance[edge])
         if start.inverse_depth < 0.0 and end.inverse_depth < 0.0:
             continue
         if start.inverse_depth < 0.0 or end.inverse_depth < 0.0:
             # The near plane cuts the outline open. It is closed again by joining every cut to the first one.
-            cut = near_plane_crossing(view, row(vertices, i64(i)), row(vertices, i64(j)))
+            cut = near_plane_crossing(view, row(vertices, i), row(vertices, j))
             if not is_cut:
                 first_cut, is_cut = cut, True
             if start.inverse_depth < 0.0:
@@ -183,7 +183,7 @@ def _add_segment(
     column = within.left + _pixels_before(min(start.x, end.x), within.left, within.width)
     end_column = within.left + _pixels_before(max(start.x, end.x), within.left, within.width)
     slope = (end.y - start.y) / (end.x - start.x)
-    segment = segments[u64(count)]
+    segment = segments[count]
     segment.column, segment.end_column = column, end_column
     segment.y, segment.slope = start.y + (column + 0.5 - start.x) * slope, slope
     # The left-hand side of an edge that runs leftwards is below it. That of one that runs rightwards is above.
@@ -222,11 +222,11 @@ def mark_outline(segments: np.ndarray, window: Window, changes: np.ndarray) -> N
     while count > 0:
         unfinished = 0
         for index in range(count):
-            segment, rest = segments[index], segments[u64(unfinished)]
+            segment, rest = segments[index], segments[unfinished]
             column, end_column = segment.column, segment.end_column
             y, slope, change = segment.y, segment.slope, segment.change
             line = _pixels_before(y, window.top, window.height)
-            changes[u64(line * window.width + column - window.left)] += change
+            changes[line * window.width + column - window.left] += change
             rest.column, rest.end_column = column + 1, end_column
             rest.y, rest.slope, rest.change = y + slope, slope, change
             unfinished += column + 1 < end_column
