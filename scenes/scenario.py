@@ -162,7 +162,7 @@ class Scenario(Settings):
         table = self.to_dict()
         for key, value in pairs:
             set_key(table, key, value)
-        return from_dict(table, f"Overrides of {self.name!r}", folder or Path.cwd())
+        return _checked(table, f"Overrides of {self.name!r}", folder or Path.cwd())
 
 
 def set_key(table: dict[str, Any], key: str, value: Any) -> None:
@@ -209,7 +209,9 @@ def load(scenario: "Scenario | StrPath" = "street", overrides: Overrides = ()) -
     if not isinstance(scenario, Scenario):
         path = PRESETS / f"{scenario}.toml" if str(scenario) in presets() else Path(scenario)
         if not path.is_file():
-            raise InputError(f"{scenario} is neither a preset nor a file. {suggest(str(scenario), presets())}")
+            is_path = bool(path.suffix) or len(path.parts) > 1
+            advice = f"Paths start from {Path.cwd()}." if is_path else suggest(str(scenario), presets())
+            raise InputError(f"{scenario} is neither a preset nor a file. {advice}")
         scenario = from_dict(_read_with_base(path), str(path), path.parent)
     return scenario.override(overrides) if overrides else scenario
 
@@ -259,6 +261,14 @@ def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
 
 def from_dict(table: dict[str, Any], source: str, folder: Path) -> Scenario:
     """Check plain data as a scenario. `source` names it in errors, and its files are relative to `folder`."""
+    scenario = _checked(table, source, folder)
+    if "format" in table and scenario.site.kind == "map" and "through_routes" not in table["site"]:
+        # Release 0.1's routes on a map only went straight on. A scenario that it saved keeps them, and so its drives.
+        return scenario.model_copy(update={"site": scenario.site.model_copy(update={"through_routes": False})})
+    return scenario
+
+
+def _checked(table: dict[str, Any], source: str, folder: Path) -> Scenario:
     if isinstance(table.get("format"), int) and table["format"] > FORMAT:
         raise InputError(f"{source}: format {table['format']} is later than this release reads. Upgrade beamtwin.")
     try:

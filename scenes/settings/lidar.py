@@ -33,7 +33,7 @@ class LidarSettings(Settings):
     tilt_deg: float = Field(0.0, ge=-90, le=90)
     """Of the x axis, downwards from the horizon."""
     offset_m: tuple[Offset, Offset, Offset] | None = None
-    """From the array's centre, in world axes. By default 0, but a 2D LiDAR stands 0.7 m above the mast's foot."""
+    """From the array's centre, in world axes. By default 0, but a 2D LiDAR stands 0.7 m above the BS's foot."""
     max_range_m: float = Field(120.0, ge=1, le=250)
     """Nothing further gives a point."""
     dark_range_m: float = Field(60.0, ge=1, le=1e6)

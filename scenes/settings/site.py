@@ -108,6 +108,9 @@ class SiteSettings(Settings):
     """How far from its middle a procedural street is built up."""
     map_radius_m: float = Field(200.0, ge=20, le=2000)
     """How far from the base station a map's buildings are kept."""
+    through_routes: bool = True
+    """For `map`: routes turn where they must to start and end 200 m or more from the base station. If false, they only
+    go straight on, so vehicles may appear and vanish in view."""
     setback_m: tuple[Setback, Setback] = (0.0, 12.0)
     """From the pavement to the buildings, on the left and on the right."""
     floors: Annotated[tuple[Floors, Floors], AfterValidator(_ordered)] = (3, 6)
@@ -198,11 +201,11 @@ class BaseStation(Aimed):
     """Station 0. A procedural street is dressed for it, and passes are staged in front of it."""
 
     location_deg: tuple[Annotated[float, Field(ge=-90, le=90)], Annotated[float, Field(ge=-180, le=180)]] | None = None
-    """Latitude and longitude on a map. The mast is then the world's origin, and `position_m` gives only its height."""
+    """Latitude and longitude on a map. The BS is then the world's origin, and `position_m` gives only its height."""
     position_m: Point = Field(USUAL_STATION_M, validate_default=True)
     """The array's centre: east, north, up."""
     yaw_deg: float = 90.0
-    """Where the mast faces, anticlockwise from east. The array's and the camera's yaw add to it."""
+    """Where the BS faces, anticlockwise from east. The array's and the camera's yaw add to it."""
 
     @field_validator("position_m")
     @classmethod

@@ -50,7 +50,7 @@ class StationSettings(Aimed):
     position_m: tuple[Coordinate, Coordinate, Coordinate]
     """The array's centre: east, north, up."""
     yaw_deg: float
-    """Where the mast faces, anticlockwise from east."""
+    """Where the BS faces, anticlockwise from east."""
     radio: bool = True
     """False makes it a camera alone, whose rows have no paths, powers or label."""
     array: OwnArray | None = None

@@ -76,7 +76,8 @@ def _lay_out(site: SiteSettings, station: BaseStation, version: object) -> SiteP
             clearance.check_users_lanes(plan, flat_ground=has_ground(site) and site.kind != "mesh")
     else:
         walls = clearance.walls_of(plan.buildings)
-        routes = (clearance.clear_part(route, walls) for route in roads.find_routes(plan.roads, kerb_side(site)))
+        found = roads.find_routes(plan.roads, kerb_side(site), site.kind == "map" and site.through_routes)
+        routes = (clearance.clear_part(route, walls) for route in found)
         plan.routes = [route for route in routes if route is not None]
     plan.walkways = _walkways(plan, site)
     with noting(plan.faults):

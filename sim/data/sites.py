@@ -65,7 +65,7 @@ def _same_site(a: "Dataset", b: "Dataset") -> bool:
 def _site_settings(data: "Dataset") -> dict[str, object]:
     """A map or a mesh counts by its content, wherever it lies."""
     assert data.scenario is not None
-    settings = data.scenario.site.model_dump()
+    settings = data.scenario.site.model_dump(exclude={"through_routes"})
     return settings | {"file": data.source.made_from.get("site.file", settings["file"])}
 
 

@@ -64,3 +64,10 @@ def test_a_slip_in_toml_gets_its_own_advice(tmp_path, line, advice):
     (tmp_path / "s.toml").write_text(f'base = "street"\r{line}\r', encoding="utf-16")
     with pytest.raises(InputError, match=rf"s\.toml.*{advice}"):
         scenes.load(tmp_path / "s.toml")
+
+
+def test_a_missing_file_is_answered_with_the_folder_and_not_with_presets(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match="Paths start from") as raised:
+        scenes.load("examples/district.osm")
+    assert str(tmp_path) in str(raised.value)

@@ -317,3 +317,57 @@ def test_a_map_whose_roads_are_all_built_over_says_so(tmp_path):
     scenario = in_metres(tmp_path / "a.geojson", STREET, (shapely.box(-160, 190, 160, 210), {"building": "yes"}))
     with pytest.raises(InputError, match="Every road near the base station runs through buildings"):
         make_pass(scenario, 0, 0)
+
+
+def one_way(*points):
+    return shapely.LineString(points), {"highway": "residential", "oneway": "yes"}
+
+
+# The base station stands at (0, 180). Straight on from either corner of the loop lies the loop itself.
+LOOP = [
+    one_way((-40, 200), (0, 200), (40, 200), (40, 230)),
+    one_way((40, 230), (40, 260), (-40, 260), (-40, 230)),
+    one_way((-40, 230), (-40, 210), (-40, 200)),
+]
+
+
+def side_streets(*ends_m):
+    """Two-way streets from the loop's sides to these places east of it."""
+    return [(shapely.LineString([(np.copysign(40, end), 230), (end, 230)]), STREET[1]) for end in ends_m]
+
+
+def route_ends_m(scenario):
+    """(route, 2): how far from the base station each route starts and ends."""
+    routes = make_plan(scenario.site, scenario.base_station).routes
+    return np.array([np.hypot(*route.points[[0, -1], :2].T) for route in routes])
+
+
+@pytest.mark.parametrize("ends_m", [(-400, 400), (400,)], ids=["two side streets", "in and out by one"])
+def test_routes_enter_and_leave_a_one_way_loop_out_of_view(ends_m, tmp_path, touching):
+    scenario = in_metres(tmp_path / "a.geojson", *LOOP, *side_streets(*ends_m))
+    assert route_ends_m(scenario.override({"site.through_routes": False})).min() < 80
+    assert route_ends_m(scenario).min() > 200
+    assert not any(touching(make_pass(scenario, 0, index)) for index in range(3))
+
+
+def test_a_route_leaves_a_loop_for_the_edge_of_a_small_map(tmp_path):
+    streets = side_streets(-120, 120)
+    assert route_ends_m(in_metres(tmp_path / "a.geojson", *LOOP, *streets)) == pytest.approx(130, abs=2)
+
+
+def test_a_lane_that_nothing_leads_into_carries_no_traffic(tmp_path):
+    two_way = shapely.LineString([(-400, 200), (0, 200)]), STREET[1]
+    scenario = in_metres(tmp_path / "a.geojson", two_way, one_way((0, 200), (400, 200)))
+    assert route_ends_m(scenario).tolist() == [pytest.approx([350, 350], abs=2)]
+
+
+def test_a_loop_with_no_way_out_is_still_driven(tmp_path):
+    assert len(make_pass(in_metres(tmp_path / "a.geojson", *LOOP), 0, 0)) > 5
+
+
+def test_a_map_scenario_saved_without_through_routes_keeps_its_routes(tmp_path):
+    scenario = in_metres(tmp_path / "a.geojson", *LOOP, *side_streets(400))
+    (tmp_path / "today.toml").write_text(scenario.to_toml())
+    (tmp_path / "released.toml").write_text(scenario.to_toml().replace("through_routes = true", ""))
+    assert load(tmp_path / "today.toml") == scenario
+    assert load(tmp_path / "released.toml") == scenario.override({"site.through_routes": False})
