@@ -89,7 +89,7 @@ def _frames(data: Dataset, frames: list[int]) -> Plot:
 def _paths(data: Dataset, frame: int) -> Plot:
     title = f"Traced paths and beam powers of frame {frame}{_link_name(data, frame)}"
     figure, (top, powers) = new_figure(title, data.origin, 1, 2, size=(10, 4.2), width_ratios=(2, 1))
-    figure.colorbar(draw_top_view(top, data, frame), ax=top, label="Path gain (dB)", shrink=0.8)
+    figure.colorbar(draw_top_view(top, data, frame), ax=top, label="Relative path gain (dB)", shrink=0.8)
     draw_powers(powers, data, frame)
     caption = f"Paths within {RANGE_DB} dB of the strongest, from the mast (triangle) to the transmitter (green)."
     return Plot("paths", figure, caption)

@@ -85,7 +85,7 @@ def _draw(data: Dataset, frames: np.ndarray, title: str, dpi: int) -> list[Image
             draw_powers(powers, data, views[0])
             paths = draw_top_view(top, data, views[0])
             if not pictures:
-                figure.colorbar(paths, cax=top.inset_axes((1.02, 0, 0.03, 1)), label="Path gain (dB)")
+                figure.colorbar(paths, cax=top.inset_axes((1.02, 0, 0.03, 1)), label="Relative path gain (dB)")
             if lidar:
                 lidar_panels.draw_lidar(lidar, data, views[0])
             if radar:

@@ -83,6 +83,20 @@ class Results:
 
         return pd.DataFrame(self.rows)
 
+    def only(self, *names: str) -> "Results":
+        """The rows of these models or policies, in this order, to plot or tabulate. The notes are left out."""
+        key = next((key for key in ("model", "policy") if self.rows and all(key in row for row in self.rows)), None)
+        if key is None:
+            raise InputError(f"The rows of {self.title!r} are not models or policies. Choose rows in to_pandas().")
+        known = list(dict.fromkeys(row[key] for row in self.rows))
+        if not names:
+            raise InputError(f"Name the rows to keep, as in only({known[0]!r}).")
+        for name in names:
+            if name not in known:
+                raise InputError(f"{self.title!r} has no {key} {name!r}. {suggest(str(name), known)}")
+        rows = [row for name in dict.fromkeys(names) for row in self.rows if row[key] == name]
+        return Results(self.title, rows, self.columns, self.details, charts=self.charts)
+
     def to_latex(self, columns: Sequence[str] = (), *, caption: str | None = None, label: str | None = None) -> str:
         """The table for LaTeX's booktabs, with each interval beside its score and all text escaped.
 

@@ -33,7 +33,7 @@ WALL_M = 2.5
 """A step in height of this much is outlined."""
 DART = Path([(1, 0), (-0.7, 0.7), (-0.3, 0), (-0.7, -0.7), (1, 0)], closed=True)
 """A station that faces east."""
-KEY = "Coloured: where a car is in a station's sector and in sight, trees ignored. Dashed: its camera's field of view."
+KEY = "Coloured: where a car is in a BS's sector and in sight, trees ignored. Dashed: its camera's field of view."
 LANES_BY_TAG = "Orange: the lanes, with their numbers and directions."
 LANES_BY_END = 'Orange: the lanes. Each runs from the "in" that lists its number to the "out" that does.'
 

@@ -80,7 +80,7 @@ def blockage_notes(row: Row, label: str, kind: str) -> list[str]:
     clear = f"{_scores(row, '_los')} in the {row['test_frames_los']} frames with a line of sight"
     note = f"{label} has {clear}, and {blocked}."
     if min(row["test_frames_los"], row["test_frames_nlos"]) < LEAST_FRAMES:
-        return [f"{note} One kind has too few frames to say what blockage does."]
+        return [f"{note} That is too few frames to judge the effect of blockage."]
     falls = row["top1_nlos"] < min(FAILING_SHARE * row["top1_los"], row["top1_los"] - LEAST_FALL)
     is_harmless = row["power_loss_db_nlos"] < max(HARMLESS_LOSS_DB, row["power_loss_db_los"])
     if falls and not is_harmless:

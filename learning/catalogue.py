@@ -177,6 +177,12 @@ def resolve_models(
     return [model for _, model in by_name.values()]
 
 
+def reads_one_input(model: ModelLike) -> bool:
+    """Whether it names a baseline that takes a box or a position, but not both."""
+    match = _FAMILY.fullmatch(model.strip().lower()) if isinstance(model, str) else None
+    return match is not None and match[1] != "beamnet"
+
+
 def default_input(data: Dataset) -> str:
     """Boxes, unless the data has only positions."""
     return "position" if np.isnan(data.box).all() and np.isfinite(data.position).any() else "box"
@@ -195,7 +201,10 @@ def family_member(family: str, source: Input) -> Model:
     if source.is_probes:
         name += "-probes"
     elif not is_point:
-        raise InputError(f"{family} reads a box or a position, or probes, not {source.kind}. Use beamnet.")
+        raise InputError(
+            f"{family} reads one box or one position, or probes, not {source.kind}. "
+            'Give --input box (input="box" in Python), or use beamnet.'
+        )
     source = replace(source, window=1)
     from beamtwin.learning.predictors.baselines import Neighbours
 

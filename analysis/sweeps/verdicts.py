@@ -68,7 +68,7 @@ def _behind(summary: Summary, best: int, method: str, point: int, other: str) ->
     lead = summary.lead(best, method, point, other)
     if lead is None or math.isnan(lead.low):
         return ""
-    unsure = "" if lead.low > 0 else ", which these passes can't tell from no difference"
+    unsure = "" if lead.low > 0 else ", which is within the uncertainty"
     return f": {lead.mean:.2f} [{lead.low:.2f}, {lead.high:.2f}] bit/s/Hz behind{unsure}"
 
 
@@ -152,7 +152,7 @@ def definitions(summaries: Sequence[Summary]) -> list[str]:
     frames = sum(summary.rows[0]["rate_frames"] for summary in summaries)
     sentences = [
         f"Net rates are log2(1 + SNR) in bit/s/Hz, less {details['trial_share']:.2%} of the time for each beam tried; "
-        "an outage counts as 0. Every trial is measured in the link's noise, and rates and losses are taken on true "
+        "an outage counts as 0. Every probe is measured in the link's noise, and rates and losses are taken on true "
         "powers. Brackets are 95% intervals over passes."
     ]
     if summaries[0].stations:

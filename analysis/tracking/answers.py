@@ -37,8 +37,12 @@ def least_loss(rows: Sequence[Row]) -> str:
     probes = usual_budget(rows)
     rivals = [row for row in rows if row["probes"] == probes]
     best = min(rivals, key=lambda row: row["power_loss_db"])
-    least = f", the least of {len(rivals)} policies" if len(rivals) > 1 else ""
-    return f"With {probes:g} probes a frame, {best['policy']} loses {best['power_loss_db']:.3f} dB{least}."
+    loss = f"{best['power_loss_db']:.3f} dB"
+    tied = [row["policy"] for row in rivals if row is not best and f"{row['power_loss_db']:.3f} dB" == loss]
+    said = f"With {probes:g} probes a frame, {best['policy']} loses {loss}"
+    if tied:
+        return f"{said}, the same as {' and '.join(tied)}."
+    return f"{said}, the least of {len(rivals)} policies." if len(rivals) > 1 else f"{said}."
 
 
 def probes_needed(rows: Sequence[Row], target_db: float) -> float:

@@ -102,9 +102,14 @@ def _percent(name: str, values: np.ndarray, pass_id: np.ndarray, widen: float) -
 
 
 def _notes(plan: Plan, test: Dataset, split: str) -> list[str]:
+    passes = len(np.unique(test.pass_id))
+    if passes == 1:
+        tested = f"One {test.origin} test pass, split {split}, gives no intervals; `--folds 5` tests every pass."
+    else:
+        tested = f"{passes} {test.origin} test passes, split {split}, with 95% intervals."
     notes = [
-        f"{len(np.unique(test.pass_id))} {test.origin} test passes, split {split}, with 95% intervals. `probes` is the "
-        "budget: the mean number of beams measured on a link in a frame, first searches included."
+        f"{tested} `probes` is the budget: the mean number of beams measured on a link in a frame, first searches "
+        "included."
     ]
     if is_traced(test):
         notes.append("net_rate is in bit/s/Hz, after probing, outages and interference, and at most NR's 7.4.")
@@ -112,7 +117,7 @@ def _notes(plan: Plan, test: Dataset, split: str) -> list[str]:
         notes.append(f"In {outages} test frames no beam could serve, so top1 and the loss leave them out.")
     if plan.has_handover:
         notes.append(
-            "Every link is tracked, and top1 and the loss are of all. A beam tracker hands over by tuned A3; a3 and "
-            "proactive track beams with filter, and proactive-blind with filter-blind."
+            "top1 and the loss average over all links, serving or not. A beam tracker hands over by a tuned A3 rule. "
+            "The rules a3 and proactive track beams with filter, and proactive-blind with filter-blind."
         )
     return notes

@@ -18,7 +18,7 @@ from beamtwin.common.files import StrPath
 from beamtwin.common.job import Job
 from beamtwin.common.outputs import Output
 from beamtwin.common.references import code_identity
-from beamtwin.learning.catalogue import ModelLike, resolve_models
+from beamtwin.learning.catalogue import ModelLike, reads_one_input, resolve_models
 from beamtwin.learning.handover.loop import Interruptions
 from beamtwin.learning.inputs import InputLike
 from beamtwin.learning.policies.catalogue import HANDOVERS, POLICIES, PolicyLike, Strategy, resolve_strategy
@@ -155,6 +155,8 @@ def plan_groups(
 
 def _sensor_model(data: Dataset, model: ModelLike | None, input: InputLike | None, window: int) -> Model | None:
     at_hand = [name for name in ("box", "position") if np.isfinite(data.column(name)).any()]
+    if reads_one_input(model):
+        at_hand = at_hand[:1]
     (found,) = resolve_models(None if model is None else [model], data, input or at_hand or None, BEAM, window)
     for part in found.input.parts:
         check_sensor_field(part.kind)

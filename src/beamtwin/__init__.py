@@ -1,4 +1,4 @@
-"""A digital twin for camera-aided mmWave beam prediction. Public names load on first use; __init__.pyi lists them."""
+"""A digital twin for sensing-aided mmWave beam management. Public names load on first use; __init__.pyi lists them."""
 
 import lazy_loader
 

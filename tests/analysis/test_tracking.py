@@ -8,7 +8,7 @@ import beamtwin
 from beamtwin import InputError
 from beamtwin.analysis import track
 from beamtwin.analysis.tracking import folds
-from beamtwin.analysis.tracking.answers import probes_needed
+from beamtwin.analysis.tracking.answers import least_loss, probes_needed
 from beamtwin.learning import BeamTracking, Handover, Policy
 from beamtwin.learning.handover.a3 import A3
 from beamtwin.learning.handover.proactive import Proactive
@@ -135,12 +135,31 @@ def test_a_policy_reads_any_sensor_by_its_name_as_an_input(street):
         ({"probes": [float("nan")]}, "0 or more"),
         ({"split": "frame"}, "whole passes"),
         ({"input": "box,probes:8"}, "probes alone"),
+        ({"model": "knn", "input": "box,position"}, "Give --input box"),
         ({"policies": [Fixed, Fixed()]}, "Two policies"),
     ],
 )
 def test_wrong_calls_are_named(street, options, message):
     with pytest.raises(InputError, match=message):
         track(street, **options)
+
+
+def test_a_baseline_of_one_input_tracks_by_the_box(street):
+    results = track(street, "predictor", 3, model="knn", workers=1)
+    assert (results.details["model"], results.details["inputs"]) == ("knn", ["box"])
+    assert results.rows[0]["top1"] > 30
+
+
+def test_one_test_pass_claims_no_interval(street):
+    results = track(street.subset(street.pass_id < 4), "neighbour", 3, workers=1)
+    assert "One simulated test pass, split by pass, gives no intervals" in str(results)
+    assert "95%" not in str(results)
+
+
+def test_a_tie_names_no_winner():
+    rows = [{"policy": name, "probes": 6, "power_loss_db": loss} for name, loss in (("mine", 0), ("neighbour", 1e-5))]
+    assert least_loss(rows) == "With 6 probes a frame, mine loses 0.000 dB, the same as neighbour."
+    assert least_loss([rows[0], rows[1] | {"power_loss_db": 0.2}]).endswith("the least of 2 policies.")
 
 
 def test_labels_alone_cannot_be_replayed():

@@ -12,7 +12,7 @@ from beamtwin.cli import data, detect, export, learn, scenario, simulate, sweep,
 from beamtwin.common.errors import InputError
 
 app = typer.Typer(
-    help="A digital twin for camera-aided mmWave beam prediction.",
+    help="A digital twin for sensing-aided mmWave beam management.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -21,6 +21,8 @@ app = typer.Typer(
 )
 for commands in (simulate, scenario, trace, data, detect, learn, track, twin, sweep, export, view):
     app.add_typer(commands.app)
+    for command in commands.app.registered_commands:  # the list of commands wraps a short help, but cuts any other
+        command.short_help = (command.callback.__doc__ or "").partition("\n\n")[0]
 
 
 def _show_version(asked: bool) -> None:

@@ -31,7 +31,10 @@ def track(
     prior: Annotated[
         list[Path] | None, Option(metavar="DATA", help="Another site, for --cold to learn from. Repeat it for many.")
     ] = None,
-    input: Annotated[str | None, Option(metavar="LIST", help="The sensors' fields. By default, box,position.")] = None,
+    input: Annotated[
+        str | None,
+        Option(metavar="LIST", help="The sensors' fields. By default, box,position; for knn and power-kernel, box."),
+    ] = None,
     model: Annotated[str | None, Option(help="The predictor that reads them. By default, beamnet.")] = None,
     window: Annotated[int, Option(metavar="FRAMES", help="It reads this many frames.")] = 1,
     protocol: options.Values,
