@@ -34,7 +34,7 @@ def iou(first, second):
 
 def simulated(options):
     print(f"\nVehicles at least {LEAST_WIDTH_PX} px wide and {LEAST_SHARE:.0%} visible; IoU 0.5\n")
-    print("| Scene | Vehicles | Recall (%) | Mask IoU | Precision (%) | Recall of every visible scrap (%) |")
+    print("| Scene | Vehicles | Recall (%) | Mask IoU | Precision (%) | Recall, however little is visible (%) |")
     print("|---|---|---|---|---|---|")
     detector, everything = resolve_detector(options.detector), []
     for name, light in SCENES:

@@ -68,6 +68,18 @@ def test_examples_run(page, cli, tmp_path, monkeypatch):
     names.clear()  # closes the files that an example keeps open, as the end of a script would
 
 
+def test_guides_that_name_a_dataset_after_its_preset_simulate_the_same_one():
+    """Else a reader who follows two of them in one folder is refused at the first command of the second."""
+    commands = {line for page in PAGES for line in page.read_text().splitlines() if line.startswith("beamtwin simul")}
+    named = [match[1] for line in commands if (match := re.match(r"beamtwin simulate (\w+) .*-o \1( |$)", line))]
+    assert "street" in named
+    assert sorted(named) == sorted(set(named))
+
+
+def test_help_cuts_no_command_short(cli):
+    assert "..." not in cli("--help").out.partition("Commands:")[2]
+
+
 def links(page):
     """(file, anchor) of each relative link. The anchor may be empty."""
     found = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", BLOCK.sub("", page.read_text()))
