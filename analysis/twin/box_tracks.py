@@ -54,6 +54,14 @@ class BoxTracks:
         """bool (frame, 4)."""
         return self.edges * OUTWARDS > np.array([1, self.aspect, 1, self.aspect]) / 2 - BORDER
 
+    def lane_spread(self, is_clear: np.ndarray) -> float:
+        """How far the clear boxes' feet spread across the line that they follow, in heights of a box."""
+        left, top, right, bottom = self.edges[is_clear].T
+        feet = np.column_stack([(left + right) / 2, bottom])
+        feet -= feet.mean(axis=0)
+        across = feet @ np.linalg.eigh(feet.T @ feet).eigenvectors[:, 0] / np.maximum(bottom - top, 1e-3)
+        return float(np.ptp(np.percentile(across, [5, 95])))
+
     @cached_property
     def _inner(self) -> np.ndarray:
         """The frames that have a neighbour on either side in their track."""

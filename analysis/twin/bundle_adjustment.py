@@ -35,7 +35,7 @@ class GpsTie(NamedTuple):
 
 POSE, SHAPE, TIE, MISFIT = slice(0, 4), slice(4, 8), slice(8, 13), slice(13, 13 + MISFIT_TERMS)
 """The parts of the vector of shared unknowns."""
-ROLL, LOG_FOCAL, TURN, SHIFT = 1, 3, 8, slice(9, 11)
+ROLL, LOG_HEIGHT, LOG_FOCAL, TURN, SHIFT = 1, 2, 3, 8, slice(9, 11)
 OWN_SHAPE, OWN_OFFSET, OWN_DRIFT = slice(0, 4), slice(4, 6), slice(6, 8)
 """The parts of a track's own unknowns. The drift is the change of its GPS error from its start to its end."""
 
@@ -57,6 +57,8 @@ HELD_STD = 1e-4
 """Of an unknown that is not to move."""
 LOG_FOCAL_RANGE = (np.log(0.1), np.log(10.0))
 SMALL_ZOOM = 0.015
+ONE_LANE_SPREAD = 0.2
+"""A smaller `BoxTracks.lane_spread` is that of one straight lane."""
 
 INDEPENDENT_BOXES, INDEPENDENT_FIXES = 8, 3
 """The frames of a track err together, so all of them count as no more than this many."""
@@ -104,6 +106,9 @@ class CameraFit:
     """The errors of one edge and of one fix that the tracks' own unknowns leave."""
     horizon: Normal | None = None
     """What the other traffic says of `Pose.horizon`."""
+    has_one_lane: bool = False
+    """The camera can then turn about the lane and see the same, and the cars' differences would pull it to the ground.
+    So the horizon is held, or without one the usual height, and the variance of what was held is added afterwards."""
 
     @property
     def pose(self) -> Pose:
@@ -169,7 +174,11 @@ def fit_camera(boxes: BoxTracks, fixes: Fixes, log_focal: Normal, stands_apart: 
     mean[POSE], (mean[LOG_FOCAL], std[LOG_FOCAL]) = POSE_MEAN, log_focal
     if stands_apart:
         std[SHIFT] = UNKNOWN_SHIFT_M
-    return _adjusted(_first_guess(boxes, fixes, Prior(mean, std)), SLACK_M)
+    start = _first_guess(boxes, fixes, Prior(mean, std))
+    fit = _adjusted(start, SLACK_M)
+    if boxes.lane_spread(fit.in_view >= min(0.5, fit.in_view.max())) < ONE_LANE_SPREAD:
+        return _adjusted(replace(start, has_one_lane=True), SLACK_M)
+    return fit
 
 
 def with_horizon(fit: CameraFit, horizon: Normal) -> CameraFit:
@@ -277,12 +286,25 @@ def _step(fit: CameraFit, slack_m: float) -> CameraFit:
         shared=fit.shared + shared_step,
         own=np.clip(fit.own + own_step, -20 * OWN_STD, 20 * OWN_STD),
         place_m=step_places(boxes, cars, replace(errors, error=error)),
-        covariance=np.linalg.inv(solution.shared_precision) * fit.widening**2,
+        covariance=_covariance(fit, solution),
         own_std=_learnt_own_std(fit, of_tracks, solution) if slack_m < 0.1 else fit.own_std,
         in_view=errors.in_view,
         edge_std=_edge_std(errors),
         fix_std_m=max(MEDIAN_TO_STD * float(np.median(fix_error_m)), 0.1) if len(fix_error_m) else fit.fix_std_m,
     )
+
+
+def _covariance(fit: CameraFit, solution: Solution) -> np.ndarray:
+    covariance = np.linalg.inv(solution.shared_precision) * fit.widening**2
+    if not fit.has_one_lane:
+        return covariance
+    held = np.zeros(MISFIT.stop)
+    if fit.horizon is None:
+        held[LOG_HEIGHT], std = 1.0, POSE_STD.log_height
+    else:
+        held[POSE], std = fit.pose.horizon_slopes, fit.horizon.std
+    follows = covariance @ held / (held @ covariance @ held)
+    return covariance + np.outer(follows, follows) * std**2
 
 
 def _blind_to_zoom(cars: CarsInView, errors: EdgeErrors, by_pose: np.ndarray) -> np.ndarray:
@@ -344,7 +366,8 @@ def _horizon_rows(fit: CameraFit, horizon: Normal) -> Rows:
     by_shared = np.zeros((count, 1, MISFIT.stop))
     by_shared[..., POSE] = fit.pose.horizon_slopes
     rows = Rows(np.full((count, 1), error), np.zeros((count, 1, 2)), np.zeros((count, 1, len(OWN_STD))), by_shared)
-    std = _with_tails(np.array(error), horizon.std)  # the other traffic may be on another level
+    # Student's tails, since the other traffic may be on another level.
+    std = HELD_STD if fit.has_one_lane else _with_tails(np.array(error), horizon.std)
     return rows.scaled(np.full((count, 1), fit.widening / (std * np.sqrt(count))))
 
 
@@ -358,6 +381,8 @@ def _shared_prior(fit: CameraFit) -> Prior:
     # Along a straight road these rest mostly on their priors, which the rows would outvote by claiming too much.
     std[ROLL] /= fit.widening
     std[SHIFT] /= fit.widening
+    if fit.has_one_lane and fit.horizon is None:
+        std[LOG_HEIGHT] = HELD_STD
     return Prior(excess, std)
 
 

@@ -33,8 +33,8 @@ WHOLE_HEIGHT_WIDTH = 2.0
 FEWEST_BOXES, KEPT_BOXES = 3, 5
 """Of one vehicle."""
 FEWEST_VEHICLES, MOST_VEHICLES = 12, 150
-TILT_STEPS = np.linspace(-0.6, 0.6, 81)
-"""The tilts to try, as shares of the angle at which the far vehicles lie below the horizon."""
+DEPRESSION_FACTORS, MOST_DEPRESSION_DEG = np.geomspace(0.35, 4.5, 120), 45.0
+"""The tilts to try multiply by these the angle at which the far vehicles lie below the horizon."""
 GROUP_WIDTHS = np.array([0.02, 0.04, 0.08, 0.16])
 """The kernel's widths to try, in log height."""
 LONE_DENSITY = 0.1
@@ -78,7 +78,9 @@ def find_horizon(traffic: Traffic, camera: CameraFit) -> Normal | None:
     roof = roof_behind_wheel(np.arctan2(north, east))[:, None]
 
     far_deg = np.degrees(np.arctan2(1, np.percentile(place[..., 1], 80)))
-    tilts_deg = pose.tilt_deg + far_deg * TILT_STEPS
+    tilts_deg = (
+        pose.tilt_deg - far_deg + np.minimum(far_deg * DEPRESSION_FACTORS, max(MOST_DEPRESSION_DEG, 1.3 * far_deg))
+    )
     found = _likeliest_tilt(edges, roof, tilts_deg, pose)
     longer_roof = roof * (1 + np.hypot(ROOF_STD, camera.pose_std.log_focal))
     by_roof_deg = _likeliest_tilt(edges, longer_roof, tilts_deg, pose).mean - found.mean
@@ -104,7 +106,7 @@ def _likeliest_tilt(edges: np.ndarray, roof: np.ndarray, tilts_deg: np.ndarray, 
             log_likelihood[row, column] = np.log(density + LONE_DENSITY).sum()
     chance = softmax(EVIDENCE_SHARE * log_likelihood).sum(axis=1)
     mean_deg = chance @ tilts_deg
-    return Normal(mean_deg, np.hypot(np.sqrt(chance @ (tilts_deg - mean_deg) ** 2), tilts_deg[1] - tilts_deg[0]))
+    return Normal(mean_deg, np.sqrt(chance @ ((tilts_deg - mean_deg) ** 2 + np.gradient(tilts_deg) ** 2 / 4)))
 
 
 def _clear_views(traffic: Traffic, aspect: float) -> np.ndarray:

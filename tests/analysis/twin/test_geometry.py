@@ -28,8 +28,22 @@ def test_buses_in_front_do_not_mislead_the_mast_or_the_tilt(found):
     rows = found(calibrate(data))
     for name, truth, most in (("mast height", 3.5, 0.3), ("camera tilt", 4.0, 1.0)):
         assert abs(rows[name]["value"] - truth) < min(most, 2 * rows[name]["std"])
-        assert rows[name]["std"] < 0.7 * most
+        assert rows[name]["std"] < 0.8 * most
     assert "camera east of the array" not in rows
+
+
+@pytest.mark.parametrize(("vehicles", "mast_m", "most_std_m"), [(10, 2.8, 0.4), (1, 6.0, 5.0)])
+def test_one_lane_does_not_pull_the_camera_to_the_ground(found, vehicles, mast_m, most_std_m):
+    """With no other traffic the height is open, and its deviation says so."""
+    changes = {"radio.max_depth": 0, "radio.diffraction": False, "base_station.position_m": [0, -18, mast_m]}
+    changes |= {
+        "camera.fov_deg": 110,
+        "traffic": {"frame_rate_hz": 3, "vehicles": vehicles, "transmitter": {"lanes": [3]}},
+    }
+    data = beamtwin.simulate("blockage", frames=300, images=False, overrides=changes, workers=1)
+    rows = found(calibrate(data, shots=0))
+    assert abs(rows["mast height"]["value"] - mast_m) < 2 * rows["mast height"]["std"] < 2 * most_std_m
+    assert abs(rows["camera tilt"]["value"] - 4) < 2 * rows["camera tilt"]["std"]
 
 
 def passing_cuboids(pose, lanes_m, heights_m):
