@@ -104,14 +104,22 @@ def _add_if_open(scene: Scene, edge: int, target: Vector, table: ElementTable, s
 
 
 @precise.inner
-def fill_wedge_table(scene: Scene, site_wedges: np.ndarray, target: Vector, table: ElementTable) -> int:
-    """Fill a table with the wedges, of bodies and of `site_wedges`, that are open to a target. Returns its size."""
+def start_wedge_table(scene: Scene, site_wedges: np.ndarray, target: Vector, table: ElementTable) -> int:
+    """Fill a table with those of some of the site's wedges that are open to a target. Returns its size."""
     size = 0
-    for edge in range(scene.site_wedges, len(scene.wedges)):
-        size = _add_if_open(scene, edge, target, table, size)
     for edge in site_wedges:
         size = _add_if_open(scene, edge, target, table, size)
-    bound_blocks(table, size)
+    bound_blocks(table, 0, size)
+    return size
+
+
+@precise.inner
+def add_body_wedges(scene: Scene, target: Vector, table: ElementTable, site_size: int) -> int:
+    """Put the bodies' wedges that are open to a target after the site's in a table. Returns its size."""
+    size = site_size
+    for edge in range(scene.site_wedges, len(scene.wedges)):
+        size = _add_if_open(scene, edge, target, table, size)
+    bound_blocks(table, site_size, size)
     return size
 
 
@@ -142,7 +150,7 @@ def find_reflection_then_diffraction(
     """Match the BS's frusta of one reflection with the wedges that the UE may see. Returns the new count."""
     table, passed = search.table, search.passed
     site_wedges = list_ue_wedges(scene, wedge_index, ue_reflectors, search)
-    size = fill_wedge_table(scene, passed[:site_wedges], ue, table)
+    size = add_body_wedges(scene, ue, table, start_wedge_table(scene, passed[:site_wedges], ue, table))
     off_site = tree.frusta[tree.level_starts[1] : tree.level_starts[2]]
     off_bodies = tree.frusta[body_frusta.first : body_frusta.first_order_stop]
     for frusta in (off_site, off_bodies):

@@ -16,10 +16,11 @@ from beamtwin.sim.radio.bodies import Motion, place_bodies
 from beamtwin.sim.radio.candidates import is_diffracted, segment
 from beamtwin.sim.radio.diffraction import (
     BsWedges,
-    fill_wedge_table,
+    add_body_wedges,
     find_diffraction_then_reflection,
     find_reflection_then_diffraction,
     find_single_diffraction,
+    start_wedge_table,
 )
 from beamtwin.sim.radio.doppler import doppler_shift
 from beamtwin.sim.radio.double_diffraction import find_double_diffraction
@@ -90,12 +91,13 @@ def trace_links(
     with_edges = physics.diffraction and physics.max_depth >= 1
     with_edge_and_more = physics.diffraction and physics.max_depth >= 2  # a reflection or a second edge too
     is_shortlisted = len(shortlists.links) > 0
+    site_size = start_wedge_table(site.scene, wedge_index.seen_by_bs, BS, bs_wedge_table) if with_edges else 0
     link, rows, body_frusta, site_reflectors = first, 0, BodyFrusta(0, 0, 0), shortlists.reflectors
     while link < stop:
         # From the BS's end, once for all of a frame's users: pose the bodies, and list what the BS lights on them.
         frame, frame_first = links.frame[link], link
         scene = place_bodies(site.scene, hulls, motion, frame)
-        size = fill_wedge_table(scene, wedge_index.seen_by_bs, BS, bs_wedge_table) if with_edges else 0
+        size = add_body_wedges(scene, BS, bs_wedge_table, site_size) if with_edges else 0
         bs_wedges = BsWedges(bs_wedge_table, size)
         bodies_reflect = physics.max_depth >= 1 and len(scene.solids) > scene.site_solids
 

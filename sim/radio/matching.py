@@ -112,11 +112,11 @@ def element_at(table: ElementTable, place: int) -> int:
 
 
 @precise.inner
-def bound_blocks(table: ElementTable, size: int) -> None:
-    """Finish a table of `size` elements, by putting a sphere round each block."""
+def bound_blocks(table: ElementTable, finished: int, size: int) -> None:
+    """Finish a table of `size` elements, by putting a sphere round each block. finished: its size when last done."""
     if blocks_for(size) <= FEW_BLOCKS:
         return
-    for index in range(blocks_for(size)):
+    for index in range(finished // LANES if blocks_for(finished) > FEW_BLOCKS else 0, blocks_for(size)):
         spheres, lanes = table.blocks[index].bounds, min(LANES, size - index * LANES)
         centre, radius = (0.0, 0.0, 0.0), 0.0
         for lane in range(lanes):

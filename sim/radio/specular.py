@@ -188,7 +188,7 @@ def find_specular(
     for place, reflector in enumerate(ue_reflectors):
         pack_reflector(table.blocks, place, reflector, image_of(ue, scene.facets[reflector]))
         on_bodies += reflector >= scene.site_facets
-    bound_blocks(table, len(ue_reflectors))
+    bound_blocks(table, 0, len(ue_reflectors))
     for blocks, first, stop, reflectors in (
         (tree.blocks, 0, deepest_first, on_bodies),
         (search.body_blocks, body_frusta.first, body_frusta.stop, len(ue_reflectors)),
