@@ -39,7 +39,7 @@ def least_loss(rows: Sequence[Row]) -> str:
     best = min(rivals, key=lambda row: row["power_loss_db"])
     loss = f"{best['power_loss_db']:.3f} dB"
     tied = [row["policy"] for row in rivals if row is not best and f"{row['power_loss_db']:.3f} dB" == loss]
-    said = f"With {probes:g} probes a frame, {best['policy']} loses {loss}"
+    said = f"{_with(probes)}, {best['policy']} loses {loss}"
     if tied:
         return f"{said}, the same as {' and '.join(tied)}."
     return f"{said}, the least of {len(rivals)} policies." if len(rivals) > 1 else f"{said}."
@@ -106,11 +106,11 @@ def _loss_saved(seeing: Sequence[Row], blind: Sequence[Row], sensors: str, widen
         for rows in (seeing, blind)
     )
     if max(ours["power_loss_db"], theirs["power_loss_db"]) < NO_LOSS_DB:
-        return [f"With {probes:g} probes a frame, {theirs['policy']} loses under {NO_LOSS_DB} dB without {sensors}."]
+        return [f"{_with(probes)}, {theirs['policy']} loses under {NO_LOSS_DB} dB without {sensors}."]
     table = ours["frames"]
     gain = paired_interval(theirs["frames"]["loss_db"], table["loss_db"], table["pass_id"].to_numpy(), (), widen)
     return [
-        f"With {probes:g} probes a frame, {ours['policy']} loses {ours['power_loss_db']:.3f} dB with {sensors}, and "
+        f"{_with(probes)}, {ours['policy']} loses {ours['power_loss_db']:.3f} dB with {sensors}, and "
         f"{theirs['policy']} {theirs['power_loss_db']:.3f} dB without. {_judged(gain, 'dB')}"
     ]
 
@@ -126,7 +126,7 @@ def _outage_saved(rows: Sequence[Row], widen: float) -> list[str]:
         if row["is_handover"]:
             gain = paired_interval(a3_out, _time_out(row["frames"])[1], pass_id, (), widen)
             said.append(
-                f"With {probes:g} probes a frame, {name} is in outage {row['outage_percent']:.1f}% of the time with "
+                f"{_with(probes)}, {name} is in outage {row['outage_percent']:.1f}% of the time with "
                 f"{row['handovers']} handovers, and tuned A3 {a3['outage_percent']:.1f}% with {a3['handovers']}. "
                 + _judged(gain, "points")
             )
@@ -137,6 +137,10 @@ def _time_out(frames: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """For each user and moment: its pass, and the per cent of it that is not served."""
     served = frames.groupby(["pass_id", "moment", "user_id"])["served_share"].sum()
     return served.index.get_level_values("pass_id").to_numpy(), 100 * (1 - served.to_numpy())
+
+
+def _with(probes: float) -> str:
+    return "With 1 probe a frame" if probes == 1 else f"With {probes:g} probes a frame"
 
 
 def _judged(gain: Interval, unit: str) -> str:

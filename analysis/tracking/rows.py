@@ -104,9 +104,9 @@ def _percent(name: str, values: np.ndarray, pass_id: np.ndarray, widen: float) -
 def _notes(plan: Plan, test: Dataset, split: str) -> list[str]:
     passes = len(np.unique(test.pass_id))
     if passes == 1:
-        tested = f"One {test.origin} test pass, split {split}, gives no intervals; `--folds 5` tests every pass."
+        tested = f"One {test.origin} test pass (split: {split}) gives no intervals; `--folds 5` tests every pass."
     else:
-        tested = f"{passes} {test.origin} test passes, split {split}, with 95% intervals."
+        tested = f"{passes} {test.origin} test passes (split: {split}), with 95% intervals."
     notes = [
         f"{tested} `probes` is the budget: the mean number of beams measured on a link in a frame, first searches "
         "included."

@@ -37,7 +37,7 @@ def test_the_command_scores_each_policy_and_answers_in_words(cli, street, tmp_pa
 
 
 def test_a_fixed_beam_scores_what_the_powers_say(street):
-    (row,) = track(street, Fixed, 0, folds=3).rows
+    (row,) = track(street, Fixed, 0, folds=3, workers=1).rows
     power = street.true_power
     assert row["test_frames"] == len(street)
     assert row["top1"] == pytest.approx(100 * (street.beam == 20).mean())
@@ -152,7 +152,7 @@ def test_a_baseline_of_one_input_tracks_by_the_box(street):
 
 def test_one_test_pass_claims_no_interval(street):
     results = track(street.subset(street.pass_id < 4), "neighbour", 3, workers=1)
-    assert "One simulated test pass, split by pass, gives no intervals" in str(results)
+    assert "One simulated test pass (split: by pass) gives no intervals" in str(results)
     assert "95%" not in str(results)
 
 
@@ -160,6 +160,7 @@ def test_a_tie_names_no_winner():
     rows = [{"policy": name, "probes": 6, "power_loss_db": loss} for name, loss in (("mine", 0), ("neighbour", 1e-5))]
     assert least_loss(rows) == "With 6 probes a frame, mine loses 0.000 dB, the same as neighbour."
     assert least_loss([rows[0], rows[1] | {"power_loss_db": 0.2}]).endswith("the least of 2 policies.")
+    assert least_loss([rows[0] | {"probes": 1}]) == "With 1 probe a frame, mine loses 0.000 dB."
 
 
 def test_labels_alone_cannot_be_replayed():
