@@ -30,6 +30,8 @@ from beamtwin import analysis, learning, sim
 from beamtwin.scenes.scenario import load, presets
 
 GROWTH = 10
+SCENE = """<scene version="2.1.0"><bsdf type="diffuse" id="mat-itu_concrete"/>
+<shape type="ply"><string name="filename" value="{}"/><ref id="mat-itu_concrete" name="bsdf"/></shape></scene>"""
 
 
 class Inputs:
@@ -62,7 +64,8 @@ class Inputs:
         places = [(40 * (n % side - side // 2) + 20, 40 * (n // side - side // 2) + 20) for n in range(buildings)]
         blocks = [trimesh.creation.box((20, 20, 15)).apply_translation((x, y, 7.5)) for x, y in places]
         ground = trimesh.creation.box((50 * side, 50 * side, 1)).apply_translation((0, 0, -0.5))
-        return self.made(f"town-{buildings}.ply", trimesh.util.concatenate([ground, *blocks]).export)
+        mesh = self.made(f"town-{buildings}.ply", trimesh.util.concatenate([ground, *blocks]).export)
+        return self.made(f"town-{buildings}.xml", lambda file: file.write_text(SCENE.format(mesh.name)))
 
     def points(self, count):
         points = np.column_stack([np.linspace(-100, 100, count), np.full(count, 3), np.full(count, 1.5)])
@@ -120,7 +123,7 @@ def cases(inputs):
         "transfer": Case(analysis.transfer, 400, "frames", on_data, few_draws),
         "sweep": Case(analysis.sweep, 400, "frames", on_data, {"antennas": [8, 16, 32, 64]}),
         "export": Case(sim.export, 400, "frames", on_data, {"format": "deepmimo"}),
-        "split": Case(sim.write_split, 400, "frames", on_data),
+        "split": Case(lambda data, output: sim.write_split(data, output), 400, "frames", on_data),
         "view": Case(analysis.view, 400, "frames", lambda n: (inputs.data(n), {"port": 0}), output=None),
     }
 

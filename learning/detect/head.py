@@ -19,6 +19,7 @@ from beamtwin.learning.backbones import Backbone
 
 FORMAT = 1
 BACKBONE = "mobilenetv2_100.ra_in1k"
+BACKBONE_PARAMETERS = 1_811_712
 LONG_SIDE_PX = 768
 """Frames are scaled to this before detection."""
 CELL_PX = 8

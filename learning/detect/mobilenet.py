@@ -1,18 +1,33 @@
 """The `mobilenetv2` detector."""
 
+import contextlib
+import hashlib
+import inspect
 from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 import torch
 from PIL import Image
+from platformdirs import user_cache_path
 from scipy.special import expit
 from torch import nn
 
 from beamtwin.common.boxes import from_corners, inside_share, overlap, paired_overlap, suppress
-from beamtwin.common.files import StrPath
-from beamtwin.learning.backbones import count_parameters
+from beamtwin.common.files import StrPath, atomic, file_hash
+from beamtwin.common.threads import num_threads
+from beamtwin.learning.backbones import Backbone, count_parameters
 from beamtwin.learning.detect.detections import Detections
-from beamtwin.learning.detect.head import CELL_PX, LONG_SIDE_PX, MASK_CELL_PX, backbone, load_head
+from beamtwin.learning.detect.head import (
+    BACKBONE_PARAMETERS,
+    CELL_PX,
+    LONG_SIDE_PX,
+    MASK_CELL_PX,
+    Head,
+    backbone,
+    load_head,
+)
 from beamtwin.learning.detect.runtime import open_session
 from beamtwin.learning.loop import pick_device
 from beamtwin.learning.onnx_graphs import to_onnx
@@ -28,19 +43,16 @@ class MobileNetDetector:
     """On a CPU the network runs through onnxruntime, which is three times as fast there as torch."""
 
     def __init__(self, head: StrPath, device: str = "auto") -> None:
-        self._device = pick_device(device)
-        self._network = _Whole(load_head(head)).eval()
-        self._runners: dict[tuple[int, ...], Callable[[np.ndarray], Sequence[np.ndarray]]] = {}
-        self.parameters = count_parameters(self._network)
+        chosen, layers = pick_device(device), load_head(head)
+        self.parameters = BACKBONE_PARAMETERS + count_parameters(layers)
+        self._run = _on_cpu(layers, Path(head)) if chosen.type == "cpu" else _on_device(layers, chosen)
 
     def __call__(self, image: np.ndarray) -> Detections:
         whole = np.array(image.shape[1::-1])
         width, height = np.maximum(np.rint(whole * LONG_SIDE_PX / whole.max()), 1).astype(int).tolist()
         padded = np.zeros((1, -(-height // STRIDE_PX) * STRIDE_PX, -(-width // STRIDE_PX) * STRIDE_PX, 3), np.uint8)
         padded[0, :height, :width] = Image.fromarray(image).resize((width, height), Image.Resampling.BILINEAR)
-        if padded.shape not in self._runners:
-            self._runners = {padded.shape: self._runner(padded)}
-        logits, reach, pixels = (output[0] for output in self._runners[padded.shape](padded))
+        logits, reach, pixels = (output[0] for output in self._run(padded))
 
         centres = (np.indices(logits.shape[1:])[::-1] + 0.5) * CELL_PX
         cell_boxes = np.concatenate([centres - reach[:2], centres + reach[2:]]).transpose(1, 2, 0)
@@ -50,12 +62,27 @@ class MobileNetDetector:
         masks = _masks(corners, scores, cell_boxes, Image.fromarray(pixels[0]), (width, height), whole)
         return Detections(boxes, scores, masks)
 
-    def _runner(self, example: np.ndarray) -> Callable[[np.ndarray], Sequence[np.ndarray]]:
-        if self._device.type == "cpu":
-            session = open_session(to_onnx(self._network, torch.from_numpy(example), input_names=["image"]))
-            return lambda image: session.run(None, {"image": image})
-        network = self._network.to(self._device).requires_grad_(False)
-        return lambda image: [output.cpu().numpy() for output in network(torch.from_numpy(image).to(self._device))]
+
+def _on_device(head: Head, device: torch.device) -> Callable[[np.ndarray], Sequence[np.ndarray]]:
+    network = _Whole(head).eval().to(device).requires_grad_(False)
+    return lambda image: [output.cpu().numpy() for output in network(torch.from_numpy(image).to(device))]
+
+
+def _on_cpu(head: Head, head_file: Path) -> Callable[[np.ndarray], Sequence[np.ndarray]]:
+    """The network's graph is kept in the user's cache, since loading timm and tracing take seconds in each process."""
+    sources = (head_file, Path(__file__), Path(inspect.getfile(Head)), Path(inspect.getfile(Backbone)))
+    digest = hashlib.sha256("".join([torch.__version__, *map(file_hash, sources)]).encode()).hexdigest()
+    kept = user_cache_path("beamtwin", appauthor=False) / "detectors" / f"{digest[:24]}.onnx"
+    if kept.is_file():
+        graph = kept.read_bytes()
+    else:
+        example = torch.zeros((1, 2 * STRIDE_PX, 3 * STRIDE_PX, 3), dtype=torch.uint8)
+        any_size = {"image": {1: "height", 2: "width"}}
+        graph = to_onnx(_Whole(head), example, input_names=["image"], dynamic_axes=any_size)
+        with contextlib.suppress(OSError), atomic(kept) as draft:  # the home folder may be read-only
+            draft.write_bytes(graph)
+    session_on = cache(lambda threads: open_session(graph))  # once workers join a job, this process has one thread
+    return lambda image: session_on(num_threads()).run(None, {"image": image})
 
 
 class _Whole(nn.Module):

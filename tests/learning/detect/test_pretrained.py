@@ -11,9 +11,10 @@ from PIL import Image
 import beamtwin
 from beamtwin import InputError, analysis, learning
 from beamtwin.common.boxes import overlap, to_corners
-from beamtwin.learning.detect import SHIPPED_HEAD
+from beamtwin.learning.backbones import count_parameters
+from beamtwin.learning.detect import SHIPPED_HEAD, mobilenet
 from beamtwin.learning.detect.catalogue import resolve_detector
-from beamtwin.learning.detect.head import load_head
+from beamtwin.learning.detect.head import backbone, load_head, save_head
 from beamtwin.sim.data.schema import vehicles_of
 
 
@@ -73,6 +74,26 @@ def test_a_deepsense_folder_goes_from_detect_to_compare_and_predict(hub, street,
     assert np.mean([bool(row["beams"]) for row in rows]) > 0.5
     with Image.open(tmp_path / "a.gif") as picture:
         assert picture.n_frames > 50
+
+
+def test_the_detectors_graph_is_kept_for_its_head_alone_and_need_not_be(hub, street, tmp_path, monkeypatch):
+    hub()
+    monkeypatch.setattr(mobilenet, "user_cache_path", lambda *_, **__: tmp_path / "cache")
+    image, other = street.image(20), load_head(SHIPPED_HEAD)
+    first = mobilenet.MobileNetDetector(SHIPPED_HEAD, "cpu")
+    assert first.parameters == count_parameters(backbone()) + count_parameters(other)
+    assert len(first(image).boxes)
+
+    with monkeypatch.context() as patch:
+        patch.delattr(mobilenet, "backbone")
+        np.testing.assert_array_equal(mobilenet.MobileNetDetector(SHIPPED_HEAD, "cpu")(image).boxes, first(image).boxes)
+
+    other.cells.bias.data[0] = -100  # it finds nothing
+    save_head(other, tmp_path / "blind.safetensors", {})
+    assert not len(mobilenet.MobileNetDetector(tmp_path / "blind.safetensors", "cpu")(image).boxes)
+
+    monkeypatch.setattr(mobilenet, "user_cache_path", lambda *_, **__: tmp_path / "blind.safetensors" / "no folder")
+    np.testing.assert_array_equal(mobilenet.MobileNetDetector(SHIPPED_HEAD, "cpu")(image).boxes, first(image).boxes)
 
 
 def test_training_on_a_users_backdrop_changes_the_head_and_keeps_it_working(hub, cli, tmp_path):
