@@ -99,7 +99,7 @@ def cases(inputs):
 
     few_draws = {"shots": [5, 20], "seeds": 1, "ablation": False}
     return {
-        "run": Case(beamtwin.run, 300, "frames", on_street),
+        "run": Case(beamtwin.run, 200, "frames", on_street),
         "simulate": Case(beamtwin.simulate, 200, "frames", on_street),
         "scenario list": Case(lambda: [load(name) for name in presets()], 1, "", lambda _: ({},), output=None),
         "scenario show": Case(lambda name: load(name).to_toml(), 1, "", lambda _: ("street", {}), output=None),
@@ -108,9 +108,9 @@ def cases(inputs):
         "trace": Case(sim.trace, 1000, "receivers", on_points, output=None),
         "import": Case(sim.import_data, 400, "frames", lambda n: (inputs.download(n), {})),
         "info": Case(sim.info, 400, "frames", on_data, output=None),
-        "detect": Case(analysis.detect, 30, "images", lambda n: (inputs.data(n, images=True), {})),
+        "detect": Case(analysis.detect, 25, "images", lambda n: (inputs.data(n, images=True), {})),
         "train-detector": Case(
-            learning.train_detector, 4, "frames and steps", lambda n: ({"frames": n, "steps": n},), {}, "a.safetensors"
+            learning.train_detector, 2, "frames and steps", lambda n: ({"frames": n, "steps": n},), {}, "a.safetensors"
         ),
         "train": Case(learning.train, 400, "frames", on_data, output="a.safetensors"),
         "evaluate": Case(analysis.evaluate, 400, "frames", with_model),
