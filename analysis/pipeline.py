@@ -1,7 +1,9 @@
 """The main job: simulate a street, train predictors on it, and check them against measurements."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import asdict, replace
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,9 +26,11 @@ from beamtwin.analysis.twin.transfer import transfer
 from beamtwin.analysis.verdicts import telling_columns
 from beamtwin.common.arguments import checked
 from beamtwin.common.errors import InputError
+from beamtwin.common.executor import default_workers, run_aside
 from beamtwin.common.files import StrPath
 from beamtwin.common.job import Job
 from beamtwin.common.outputs import output_folder
+from beamtwin.common.threads import num_threads
 from beamtwin.learning.catalogue import ModelLike, listed, resolve_model
 from beamtwin.learning.predictor import Predictor, load_predictor
 from beamtwin.learning.predictors.base import Model
@@ -81,8 +85,10 @@ def run(
     with output_folder(output, "run", overwrite, inputs=inputs) as out:
         measured = [open_data(data) for data in real]
         job.check_apart(*measured)
-        _check(scenario, frames, seed, models, protocol, measured)
-        step = job.step(job.journal(out, _settings(scenario, frames, seed, models, measured) | asdict(protocol)))
+        has_helper = workers is None and min(default_workers(), num_threads()) > 1
+        with run_aside(_load_libraries) if has_helper else nullcontext():
+            _check(scenario, frames, seed, models, protocol, measured)
+            step = job.step(job.journal(out, _settings(scenario, frames, seed, models, measured) | asdict(protocol)))
         # A run that is repeated with --overwrite keeps the frames of its own first attempt.
         simulated = out.state / "simulated"
         anew = overwrite and not simulated.exists()
@@ -120,8 +126,13 @@ def run(
             {model.file_name: model.content for model in saved},
             [*compared.answers, *(tracking.answers if tracking else verdicts), *_answers(studies[1:])],
         )
-        results.save(out)
+        results.save(out, workers=2 if has_helper else 1)
     return results
+
+
+def _load_libraries() -> None:
+    """A worker gets ready to train and to draw, while the command checks its settings."""
+    import_module("beamtwin.learning.loop")
 
 
 def _settings(

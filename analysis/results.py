@@ -146,10 +146,11 @@ class Results:
         tables = [replace(table, notes=[note for note in table.notes if note not in said]) for table in first.tables]
         return [replace(first, paragraphs=said, tables=tables), *rest]
 
-    def save(self, folder: StrPath | Output, overwrite: bool = False) -> Path:
+    def save(self, folder: StrPath | Output, overwrite: bool = False, *, workers: int = 1) -> Path:
         """Write results.json, results.csv, results.tex, the longer tables, report.html, and each figure as PDF and SVG.
 
         With `overwrite`, files that the earlier results wrote and these do not are removed, unless they were edited.
+        workers: the processes that draw the figures.
         """
         from beamtwin.analysis.paper_figures import has_figure
         from beamtwin.analysis.report import write_figure, write_report
@@ -157,11 +158,11 @@ class Results:
 
         if not isinstance(folder, Output):
             with output_folder(folder, "save", overwrite, inputs=()) as output:
-                return self.save(output)
+                return self.save(output, workers=workers)
         with task("Writing the report", None), folder.publish("results") as draft:
             for name, table in ({"results": self.to_pandas()} | self.tables).items():
                 write_csv(table, draft / f"{name}.csv")
-            write_report(self.title, self.sections(), draft)
+            write_report(self.title, self.sections(), draft, workers)
             if has_figure(self):
                 write_figure(self.plot(), draft, "column")
             (draft / "results.tex").write_text(self.to_latex(), encoding="utf-8")

@@ -5,16 +5,18 @@ import io
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import jinja2
+from matplotlib import rc_context, rcParams
 from matplotlib.figure import Figure
 
 from beamtwin.analysis.report.figure_text import lay_out_once
 from beamtwin.analysis.report.figures import Plot
+from beamtwin.common.executor import Executor
 
 if TYPE_CHECKING:
     from beamtwin.analysis.results import Results
@@ -30,16 +32,27 @@ class Section:
     tables: Sequence["Results"] = ()
 
 
-def write_report(title: str, sections: Sequence[Section], folder: Path) -> Path:
+def write_report(title: str, sections: Sequence[Section], folder: Path, workers: int = 1) -> Path:
     """Write folder/report.html, and each plot to folder/figures as PDF and SVG. Titles are in the page alone."""
-    stems: list[str] = []
+    by_stem: dict[str, Figure] = {}
     for plot in (plot for section in sections for plot in section.plots):
-        stems.append(_stem(plot.name, stems))
-        plot.figure.suptitle("").set_in_layout(False)
-        write_figure(plot.figure, folder, stems[-1])
-    page = _templates().get_template("report.html").render(title=title, sections=sections, version=version("beamtwin"))
+        by_stem[_stem(plot.name, list(by_stem))] = plot.figure
+    style = {key: rcParams[key] for key in rcParams if key != "backend"}  # a worker lacks the user's own
+    urls = Executor(workers).map(partial(_write_plot, folder.absolute(), style), by_stem.items(), "Drawing")
+    pictures = dict(zip(by_stem.values(), list(urls), strict=True))
+    template = _templates().get_template("report.html")
+    page = template.render(title=title, sections=sections, pictures=pictures, version=version("beamtwin"))
     (folder / "report.html").write_text(page, encoding="utf-8")
     return folder / "report.html"
+
+
+def _write_plot(folder: Path, style: dict[Any, Any], named: tuple[str, Figure]) -> str:
+    """Write its files, and return its picture for the page."""
+    stem, figure = named
+    with rc_context(style):
+        figure.suptitle("").set_in_layout(False)
+        write_figure(figure, folder, stem)
+        return _data_url(figure)
 
 
 def write_figure(figure: Figure, folder: Path, stem: str) -> None:
@@ -68,8 +81,4 @@ def _data_url(figure: Figure) -> str:
 
 @cache
 def _templates() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"), autoescape=True
-    )
-    environment.filters["data_url"] = _data_url
-    return environment
+    return jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"), autoescape=True)

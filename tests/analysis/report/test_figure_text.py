@@ -2,6 +2,8 @@
 
 import io
 
+from matplotlib import rc_context
+
 from beamtwin.analysis.report import Plot, Section, add_legend, new_figure, write_report
 from beamtwin.analysis.report.figure_text import drawable
 
@@ -29,3 +31,15 @@ def test_plots_with_like_names_get_a_file_each(tmp_path):
     plots = [Plot(name, new_figure("", "simulated")[0], "") for name in ("a/b", "a:b", "街" * 200)]
     write_report("Title", [Section("Section", plots=plots)], tmp_path)
     assert len(list((tmp_path / "figures").glob("*.pdf"))) == 3
+
+
+def test_a_worker_draws_what_this_process_does_in_the_users_style(tmp_path):
+    def page(workers):
+        plots = [Plot(name, new_figure(name, "simulated", size=(2, 1.5))[0], "") for name in ("$one$", "two")]
+        (folder := tmp_path / str(workers)).mkdir()
+        with rc_context({"savefig.facecolor": "red"}):
+            written = write_report("Title", [Section("Section", plots=plots)], folder, workers)
+        assert "#ff0000" in (folder / "figures" / "one.svg").read_text()
+        return written.read_text()
+
+    assert page(2) == page(1)
