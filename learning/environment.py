@@ -11,8 +11,8 @@ from beamtwin.common.errors import InputError
 from beamtwin.learning.handover.cells import Cells, user_passes
 from beamtwin.learning.handover.loop import Connection, Interruptions
 from beamtwin.learning.inputs import InputLike, named_input
-from beamtwin.learning.policies.loop import shortfall_db, true_or_measured
 from beamtwin.learning.policies.recording import Recording, can_replay, check_sensor_field, is_traced
+from beamtwin.learning.scores import shortfall_db, true_or_measured
 from beamtwin.sim.data.dataset import Dataset
 from beamtwin.sim.data.opening import Data, open_data
 from beamtwin.sim.link.rates import nr_rate
@@ -66,7 +66,7 @@ class BeamTracking(gymnasium.Env[Observation, np.ndarray]):
         sizes = []
         for own, rows in ((data.at_station(number), data.station_id == number) for number in stations):
             self._readings[rows, : own.num_beams] = Recording(own, seed=seed).readings
-            self._power[rows, : own.num_beams] = true_or_measured(own)
+            self._power[rows, : own.num_beams] = np.nan_to_num(true_or_measured(own))
             sizes.append(own.num_beams)
         self._best_power, self._label = self._power.max(axis=1), data.beam
         self._sensors = [_Sensor(data, part.kind) for part in named_input(input).parts] if input else []

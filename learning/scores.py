@@ -40,7 +40,7 @@ def frame_scores(ranked: np.ndarray, data: Dataset) -> dict[str, np.ndarray]:
     net_rate1, ...: the rate of the strongest of the first k beams, less the time spent trying them.
     """
     beam = data.beam
-    power = np.where(data.true_power.max(axis=1, keepdims=True) > 0, data.true_power, data.power)
+    power = true_or_measured(data)
     hit = np.cumsum(ranked == beam[:, None], axis=-1) > 0
     scores = {f"top{k}": 100.0 * hit[..., k - 1] for k in TOP_K}
     layout = data.beam_layout
@@ -49,7 +49,7 @@ def frame_scores(ranked: np.ndarray, data: Dataset) -> dict[str, np.ndarray]:
     scores["dba"] = 1 - np.minimum.accumulate(np.minimum(distance[..., :3], 1), axis=-1).mean(axis=-1)
 
     chosen, best, noise = _of_beams(power, ranked)[..., 0], power.max(axis=1), np.maximum(power.min(axis=1), 0) / 2
-    scores["power_loss_db"] = 10 * np.log10(best / np.maximum(chosen, LEAST_SHARE * best))
+    scores["power_loss_db"] = shortfall_db(chosen, best)
     is_near = (scores["power_loss_db"] <= 1) & (ranked[..., 0] >= 0)
     scores["within_1db"] = np.where(np.isnan(scores["power_loss_db"]), np.nan, 100.0 * is_near)
     scores["morais_ratio"] = (best - noise) / np.maximum(chosen - noise, LEAST_SHARE * (best - noise))
@@ -63,6 +63,17 @@ def frame_scores(ranked: np.ndarray, data: Dataset) -> dict[str, np.ndarray]:
             winner = tried[..., :k].argmax(axis=-1, keepdims=True)
             scores[f"net_rate{k}"] = net_rate(np.take_along_axis(snrs, winner, axis=-1)[..., 0], k)
     return scores
+
+
+def true_or_measured(data: Dataset) -> np.ndarray:
+    """(frame, beam): the powers to score by. NaN for a frame without powers, and for a beam that a station lacks."""
+    return np.where((data.true_power > 0).any(axis=1, keepdims=True), data.true_power, data.power)
+
+
+def shortfall_db(power: np.ndarray, best_power: np.ndarray) -> np.ndarray:
+    """How far each power is under the best."""
+    best_power = np.maximum(best_power, np.finfo(float).tiny)
+    return 10 * np.log10(best_power / np.maximum(power, LEAST_SHARE * best_power))
 
 
 def _of_beams(power: np.ndarray, ranked: np.ndarray) -> np.ndarray:

@@ -183,8 +183,12 @@ class Pass:
 def to_world(points: np.ndarray, position_m: np.ndarray, yaw_rad: np.ndarray | float) -> np.ndarray:
     """Move points (..., 3) from a body's axes to the world's. The pose broadcasts against them."""
     cos, sin = np.cos(yaw_rad), np.sin(yaw_rad)
-    x, y, z = np.moveaxis(np.asarray(points, float), -1, 0)
-    return np.stack(np.broadcast_arrays(cos * x - sin * y, sin * x + cos * y, z), axis=-1) + position_m
+    points = np.asarray(points, float)
+    x, y = points[..., 0], points[..., 1]
+    east = cos * x - sin * y
+    turned = np.empty((*east.shape, 3))
+    turned[..., 0], turned[..., 1], turned[..., 2] = east, sin * x + cos * y, points[..., 2]
+    return turned + position_m
 
 
 def mount_axes(yaw_deg: float, tilt_deg: float, roll_deg: float = 0.0) -> np.ndarray:

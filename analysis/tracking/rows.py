@@ -12,8 +12,9 @@ from beamtwin.analysis.scoring import FOLDS_WIDEN_SCORE, frame_kinds, link_colum
 from beamtwin.analysis.tracking.answers import answers, least_loss
 from beamtwin.analysis.tracking.folds import Plan
 from beamtwin.analysis.tracking.plots import draw_budgets, tracking_sections
-from beamtwin.learning.policies.loop import loss_db, shortfall_db, true_or_measured
+from beamtwin.learning.policies.loop import loss_db
 from beamtwin.learning.policies.recording import is_traced
+from beamtwin.learning.scores import shortfall_db, true_or_measured
 from beamtwin.sim.data.dataset import Dataset
 from beamtwin.sim.data.splits import Split
 from beamtwin.sim.link.rates import HIGHEST_EFFICIENCY
@@ -64,7 +65,7 @@ def make_results(plan: Plan, splits: Sequence[Split], by_fold: Sequence[Sequence
 
 def _lost_pass_db(test: Dataset) -> float:
     """The loss of a pass in which the user is lost, which the intervals allow for."""
-    power = true_or_measured(test)[test.beam >= 0]
+    power = np.nan_to_num(true_or_measured(test))[test.beam >= 0]
     return float(shortfall_db(power.mean(axis=1), power.max(axis=1)).mean())
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from beamtwin.common.errors import InputError
 from beamtwin.learning.policies.base import Frame, Policy
 from beamtwin.learning.policies.recording import Recording
-from beamtwin.learning.scores import LEAST_SHARE
+from beamtwin.learning.scores import shortfall_db, true_or_measured
 from beamtwin.sim.data.dataset import Dataset
 
 TUNING_FRAMES = 600
@@ -49,20 +49,8 @@ def replay(policy: Policy, recording: Recording, probes: float, monitored: bool 
 
 def loss_db(data: Dataset, beam: np.ndarray) -> np.ndarray:
     """(frame,): how far each beam is under the best, by the true powers where known. NaN for a frame with no label."""
-    power = true_or_measured(data)
+    power = np.nan_to_num(true_or_measured(data))
     return np.where(data.beam >= 0, shortfall_db(power[np.arange(len(power)), beam], power.max(axis=1)), np.nan)
-
-
-def true_or_measured(data: Dataset) -> np.ndarray:
-    """(frame, beam) powers to score by; 0 for a beam that a station lacks."""
-    true_power = np.nan_to_num(data.true_power)
-    return np.where(true_power.max(axis=1, keepdims=True) > 0, true_power, np.nan_to_num(data.power))
-
-
-def shortfall_db(power: np.ndarray, best_power: np.ndarray) -> np.ndarray:
-    """How far each power is under the best."""
-    best_power = np.maximum(best_power, np.finfo(float).tiny)
-    return 10 * np.log10(best_power / np.maximum(power, LEAST_SHARE * best_power))
 
 
 @dataclass(eq=False)
