@@ -1,4 +1,4 @@
-"""Draws the manual's pictures of light and vehicles, and the preview in the README."""
+"""Draws the manual's pictures of light and vehicles, and its previews."""
 
 from pathlib import Path
 
@@ -47,3 +47,7 @@ if __name__ == "__main__":
     lightings().save(IMAGES / "camera-light.jpg", quality=85)
     bodies().save(IMAGES / "camera-bodies.jpg", quality=85)
     preview("street", IMAGES / "preview.gif", overwrite=True)
+    preview("corridor", IMAGES / "preview-corridor.jpg", station=1, overwrite=True)
+    preview("street", IMAGES / "preview-radar.jpg", overrides={"radar.enabled": True}, overwrite=True)
+    equipped = {"array.num_rows": 4, "lidar.enabled": True, "radar.enabled": True}
+    preview("drone", IMAGES / "preview-drone.jpg", overrides=equipped, overwrite=True)
