@@ -28,7 +28,7 @@ def write_frames(
     """file_names: each row's, for "image" and for each field that is a file."""
     table = {"frame": _to_arrow(first_frame + np.arange(len(shard)))}
     table |= {name: _to_arrow(np.asarray(values, fields[name].dtype)) for name, values in shard.columns.items()}
-    table |= {name: _to_lists(records) for name, records in shard.records.items()}
+    table |= {name: _to_lists(name, records) for name, records in shard.records.items()}
     table |= {name: pa.array(names, pa.string()) for name, names in file_names.items()}
     if shard.pictures:
         table |= _mask_columns(shard.pictures)
@@ -115,7 +115,9 @@ def read_paths(file: Path, first_frame: int, num_frames: int) -> Paths:
     return Paths(np.searchsorted(columns["frame"], first_frame + np.arange(num_frames + 1)), **fields)
 
 
-def _to_lists(records: Ragged) -> pa.Array:
+def _to_lists(name: str, records: Ragged) -> pa.Array:
+    if records.offsets[-1] > np.iinfo(np.int32).max:
+        raise InputError(f"A few passes have {records.offsets[-1]:,} values of {name!r}. Record fewer in each frame.")
     return pa.ListArray.from_arrays(_to_arrow(records.offsets.astype(np.int32)), _to_arrow(records.values))
 
 
@@ -131,7 +133,8 @@ def _to_arrow(values: np.ndarray) -> pa.Array:
         texts = [text.encode() for text in values]
         offsets = np.cumsum([0, *map(len, texts)], dtype=np.int32)
         return pa.StringArray.from_buffers(len(texts), pa.py_buffer(offsets), pa.py_buffer(b"".join(texts)))
-    data = np.packbits(values, bitorder="little") if values.dtype == bool else np.ascontiguousarray(values)
+    values = np.ascontiguousarray(values, values.dtype.newbyteorder("="))  # Arrow takes the bytes as they are
+    data = np.packbits(values, bitorder="little") if values.dtype == bool else values
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(data)])
 
 

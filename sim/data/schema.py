@@ -117,6 +117,12 @@ def check_new_field(name: str, field: Field, owner: str) -> None:
         ) from error
     if not is_numeric:
         raise InputError(f"{owner} must declare {name!r} as a beamtwin.sim.Field of numbers or flags.")
+    dtype = np.dtype(field.dtype)
+    if not dtype.isnative or dtype.type in (np.longdouble, np.clongdouble):
+        raise InputError(
+            f"{owner} declares {name!r} as {dtype}, which can't be stored. Declare a plain type such as float64: "
+            "the values are converted to it."
+        )
     if field.suffix:
         raise InputError(f"{owner} declares {name!r} with a suffix, which only built-in sensors may. Leave it out.")
     if 0 in field.shape or None in (field.shape if field.ragged else field.shape[:-1]):

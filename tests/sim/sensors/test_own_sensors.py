@@ -147,6 +147,8 @@ def test_it_cannot_change_the_world_or_what_others_recorded():
         (Field(), {"x": [[1], [1, 2]]}, "rows of several sizes"),
         (Field(ragged=True), {"x": [1, 2]}, "a list of 2 arrays"),
         (Field("flot"), {}, "declares 'x' wrongly"),
+        (Field(">f4"), {}, "can't be stored"),
+        (Field(np.longdouble), {}, "can't be stored"),
         (Field(shape=3), {}, "declares 'x' wrongly"),
         (Field(shape=(None, 4), ragged=True), {}, "that of one value"),
     ],
