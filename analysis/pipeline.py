@@ -26,11 +26,12 @@ from beamtwin.analysis.twin.transfer import transfer
 from beamtwin.analysis.verdicts import telling_columns
 from beamtwin.common.arguments import checked
 from beamtwin.common.errors import InputError
-from beamtwin.common.executor import default_workers, run_aside
+from beamtwin.common.executor import default_workers
 from beamtwin.common.files import StrPath
 from beamtwin.common.job import Job
 from beamtwin.common.outputs import output_folder
 from beamtwin.common.threads import num_threads
+from beamtwin.common.workers import run_aside
 from beamtwin.learning.catalogue import ModelLike, listed, resolve_model
 from beamtwin.learning.predictor import Predictor, load_predictor
 from beamtwin.learning.predictors.base import Model

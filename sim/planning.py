@@ -15,6 +15,8 @@ SHARD_FRAMES = {True: 128, False: 1024}
 """A shard closes with the pass that brings it to this many rows, with images or scans and without."""
 PASSES_IN_A_UNIT = 500
 """Finding their sizes takes about half a second."""
+FEW_FRAMES = 10_000
+"""Finding the sizes of their passes takes less time than a worker does to start."""
 
 
 class PlannedPass(NamedTuple):
@@ -35,11 +37,11 @@ class PlannedPass(NamedTuple):
 def plan_passes(scenario: Scenario, seed: int, frames: int, executor: Executor | None = None) -> Iterator[PlannedPass]:
     """The passes that make up `frames` moments. The last one is cut short, and a trajectory file may hold fewer.
 
-    executor: if it has many workers, they find the sizes.
+    executor: if it has many workers, they find the sizes of a long job.
     """
     available = num_passes(scenario)
     sizes: Iterable[PassSize]
-    if available is None and executor is not None and executor.has_many_workers:
+    if available is None and frames > FEW_FRAMES and executor is not None and executor.has_many_workers:
         sizes = _sizes_from_workers(scenario, seed, frames, executor)
     else:
         sizes = map(partial(pass_size, scenario, seed), count() if available is None else range(available))

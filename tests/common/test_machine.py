@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 import pytest
 
-from beamtwin.common import executor, machine
+from beamtwin.common import executor, machine, shared_job
 
 GB = 2**30
 
@@ -55,7 +55,7 @@ def test_workers_fit_the_memory_limit(tmp_path, monkeypatch, groups, limits, wor
 
 def test_a_long_job_stays_in_one_process_where_memory_holds_no_more(monkeypatch):
     monkeypatch.setattr(executor, "memory_bytes", lambda: GB)
-    monkeypatch.setattr(executor, "WORKER_START_S", 0)
+    monkeypatch.setattr(shared_job, "WORKER_START_S", 0)
     assert set(executor.Executor().map(lambda unit: os.getpid(), range(9))) == {os.getpid()}
 
 

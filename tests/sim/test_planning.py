@@ -17,6 +17,7 @@ def test_a_pass_has_the_size_that_was_planned(preset):
 @pytest.mark.parametrize("frames", [1, 300, 9000])
 def test_workers_plan_the_same_passes(monkeypatch, frames):
     monkeypatch.setattr(Executor, "has_many_workers", True)
+    monkeypatch.setattr(planning, "FEW_FRAMES", 0)
     monkeypatch.setattr(planning, "PASSES_IN_A_UNIT", 7)
     scenario = load("street")
     planned = list(planning.plan_passes(scenario, 5, frames, Executor(1)))

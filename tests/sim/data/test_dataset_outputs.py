@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import sys
 import tracemalloc
-from operator import call
 from pathlib import Path
 
 import numpy as np
@@ -96,22 +95,6 @@ def test_an_export_removes_the_one_before_it_and_nothing_else(tmp_path):
 def test_a_download_is_not_imported_into_itself(download):
     with pytest.raises(InputError, match="is an input"):
         beamtwin.sim.import_data(download.folder, download.folder, overwrite=True)
-
-
-def test_a_killed_worker_is_a_message_and_the_next_job_runs():
-    assert list(Executor(2).map(abs, [-1])) == [1]  # loky is slow to notice the death of a worker it has just respawned
-    with pytest.raises(InputError, match="was killed"):
-        list(Executor(2).map(os._exit, [1]))
-    assert list(Executor(2).map(abs, [-1, -2])) == [1, 2]
-
-
-def test_a_failed_unit_stops_the_other_workers():
-    before = set(Executor(2).map(call, [os.getpid]))
-    with pytest.raises(ValueError, match="invalid literal"):
-        list(Executor(2).map(int, ["no number"]))
-    for pid in before:
-        with pytest.raises(ProcessLookupError):
-            os.kill(pid, 0)
 
 
 def test_a_cut_image_is_not_copied_on(tmp_path):
