@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 from distributed import Client
-from processes import dask_cluster
 
 import beamtwin
 from beamtwin import analysis
 from beamtwin.learning import with_layer
+
+from processes import dask_cluster
 
 STUDIES = {
     "compare": {"models": ["beamnet", "knn"], "folds": 2, "baselines": False},

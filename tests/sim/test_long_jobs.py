@@ -7,7 +7,6 @@ import time
 
 import numpy as np
 import pytest
-from processes import dask_cluster, process
 
 import beamtwin
 from beamtwin import InputError
@@ -16,6 +15,8 @@ from beamtwin.common.outputs import output_folder
 from beamtwin.common.threads import limit_threads
 from beamtwin.sim import Executor, info
 from beamtwin.sim.data import parquet
+
+from processes import dask_cluster, process
 
 JOB = ["street", "--frames", "1200", "--seed", "3", "--set", "camera.width_px=96", "--set", "camera.height_px=54"]
 
