@@ -3,12 +3,15 @@
 from typing import Any
 
 import numpy as np
+from scipy.constants import speed_of_light
 
 from beamtwin.sim.paths import Interaction, Paths, polylines
 from beamtwin.sim.sionna.scene import SionnaScene
 
 SAME_POINT_M = 0.01
 """Sionna sometimes returns one path twice. Two that meet the scene this close together are one."""
+SAME_POINT_SHARE = 2e-4
+"""So are two that are within this share of their length. At grazing incidence, rounding slides a point that far."""
 
 _KINDS = np.zeros(9, np.int8)
 _KINDS[[1, 2, 4, 8]] = Interaction.REFLECTION, Interaction.SCATTERING, Interaction.TRANSMISSION, Interaction.DIFFRACTION
@@ -116,9 +119,9 @@ def _nearest_edge(triangles: np.ndarray, points: np.ndarray) -> np.ndarray:
 def _repeats(paths: Paths) -> np.ndarray:
     """bool (path,): whether a path repeats one of the few before it. Copies share a delay, so they are adjacent."""
     repeats = np.zeros(len(paths.delay_s), bool)
-    frame = paths.frame
+    frame, near_m = paths.frame, np.maximum(SAME_POINT_M, SAME_POINT_SHARE * speed_of_light * paths.delay_s)
     for gap in range(1, 5):
         apart = np.abs(paths.points_m[gap:] - paths.points_m[:-gap]).max(axis=(1, 2), initial=0)
         alike = (paths.interactions[gap:] == paths.interactions[:-gap]).all(axis=1)
-        repeats[gap:] |= alike & (apart < SAME_POINT_M) & (frame[gap:] == frame[:-gap])
+        repeats[gap:] |= alike & (apart < near_m[gap:]) & (frame[gap:] == frame[:-gap])
     return repeats & ~(paths.interactions == Interaction.SCATTERING).any(axis=1)
