@@ -17,8 +17,10 @@ from beamtwin.sim.radio.records import Geometry, ImageTree, Scene, WedgeIndex
 
 LARGE_SITE_FACETS = 3000
 """In a site with more, it pays to draw up `shortlists` for each link."""
+FINE_GROUND_FACETS = 10_000
 MOST_GROUND_REFLECTORS = 1024
-"""Of the ground's facets, only the widest so many in the UE's view reflect a path that has met an edge or a body."""
+"""If the ground has over FINE_GROUND_FACETS, only the widest so many of them in the UE's view reflect a path that has
+met an edge or a body."""
 
 
 class Precomputed(NamedTuple):
@@ -74,7 +76,8 @@ def _large_site(tree: ImageTree, facets: np.ndarray, touching: csr_array, ground
     by_wedge = (touching.T @ lit).tocsr()
     lit_by, wedge_starts = by_wedge.indices.astype(np.int64), by_wedge.indptr.astype(np.int64)
     lit_from = tree.frusta["apex"][lit_by]
-    return LargeSite(ground, MOST_GROUND_REFLECTORS, shallow, deepest, lit_by, lit_from, wedge_starts)
+    most_reflectors = MOST_GROUND_REFLECTORS if ground.has_facet.sum() > FINE_GROUND_FACETS else len(facets)
+    return LargeSite(ground, most_reflectors, shallow, deepest, lit_by, lit_from, wedge_starts)
 
 
 def _level(tree: ImageTree, depth: int) -> np.ndarray:

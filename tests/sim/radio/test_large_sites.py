@@ -76,8 +76,7 @@ def test_a_hilly_town_with_traffic_gets_the_paths_of_the_plain_search(make, trac
 
 
 @pytest.mark.parametrize("ground", ["whole", "with holes", "in two layers"])
-def test_the_horizon_hides_nothing_from_above_beneath_or_beside_the_ground(make, tracers, monkeypatch, ground):
-    monkeypatch.setattr(precomputed, "MOST_GROUND_REFLECTORS", 10**9)
+def test_the_horizon_hides_nothing_from_above_beneath_or_beside_the_ground(make, tracers, ground):
     sheets = {
         "whole": [hills(make)],
         "with holes": [hills(make, hole=lambda at: np.sin(at[:, 0] / 5) * np.sin(at[:, 1] / 6) > 0.5)],
@@ -99,6 +98,7 @@ def test_narrowed_frusta_keep_the_paths_into_corners(make, tracers):
 
 
 def test_the_widest_facets_of_the_ground_carry_nearly_all_the_power(make, tracers, monkeypatch):
+    monkeypatch.setattr(precomputed, "FINE_GROUND_FACETS", 0)
     monkeypatch.setattr(precomputed, "MOST_GROUND_REFLECTORS", 100)
     paths, exact = (tracer.trace(traffic(make, 40)) for tracer in tracers(make.merge(hills(make, 36), *houses(make))))
     assert set(paths.delay_s) < set(exact.delay_s)
@@ -129,6 +129,7 @@ def test_a_large_site_is_refused_if_wide_frusta_would_be_left_out(make, monkeypa
 
 
 def test_a_link_on_terrain_depends_on_no_other_link_and_no_buffer(make, monkeypatch):
+    monkeypatch.setattr(precomputed, "FINE_GROUND_FACETS", 0)
     monkeypatch.setattr(precomputed, "MOST_GROUND_REFLECTORS", 100)
     town = make.merge(hills(make, 48), *houses(make))
     users = (User(0, 0, (0.2, 0.1, 1.7)), User(1, -1, (10.0, -12.0, 5.0)), User(2, 1, (0.0, 0.0, 3.2)))
