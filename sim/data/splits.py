@@ -3,7 +3,7 @@
 import logging
 import posixpath
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +20,7 @@ from beamtwin.sim.data.deepsense import index
 from beamtwin.sim.data.deepsense.download import Download, fold, open_download
 from beamtwin.sim.data.deepsense.passes import DAY_S
 from beamtwin.sim.data.opening import Data, open_data
-from beamtwin.sim.data.supplied import PART, PARTS
+from beamtwin.sim.data.supplied import COPIED, PART, PARTS
 
 logger = logging.getLogger(__name__)
 
@@ -50,6 +50,19 @@ def make_splits(data: Dataset, split: StrPath = "pass", *, folds: int | None = N
     each site of several datasets, which tests on that site. "supplied" is the one that a task download came with.
     Anything else names a folder or zip of split CSVs.
     """
+    return [_without_copies(data, one) for one in _divided(data, split, folds, seed)]
+
+
+def _without_copies(data: Dataset, split: Split) -> Split:
+    """A test frame that the download also holds in another pass is not learnt from there."""
+    if not data.has_column(COPIED):
+        return split
+    copied = data.column(COPIED)
+    is_tested = (copied != 0) & np.isin(copied, copied[split.test])
+    return replace(split, train=split.train[~is_tested[split.train]], val=split.val[~is_tested[split.val]])
+
+
+def _divided(data: Dataset, split: StrPath, folds: int | None, seed: int) -> list[Split]:
     if split == "site":
         if folds is not None:
             raise InputError("A split by site has one fold for each site. Drop --folds.")

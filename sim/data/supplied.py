@@ -14,8 +14,15 @@ HORIZONS = "supplied_horizons"
 """Bit N is set if the frame is the newest of a window that is asked about the N frames after it."""
 BLOCKAGE_UNKNOWN = "blockage_unknown"
 """Whether `line_of_sight` is false only because the download does not say."""
+COPIED = "copied_frame_id"
+"""Of a measurement that the download holds in two passes, the `frame_id` of its first copy; 0 for any other."""
 
-SUPPLIED_FIELDS = {PART: Field("int8", absent=-1), HORIZONS: Field("int64"), BLOCKAGE_UNKNOWN: Field("bool")}
+SUPPLIED_FIELDS = {
+    PART: Field("int8", absent=-1),
+    HORIZONS: Field("int64"),
+    BLOCKAGE_UNKNOWN: Field("bool"),
+    COPIED: Field("uint64"),
+}
 """A dataset has those of them that its download gave."""
 
 

@@ -31,7 +31,7 @@ from beamtwin.sim.data.deepsense.windows import unroll
 from beamtwin.sim.data.links import count_station_beams
 from beamtwin.sim.data.ranging import ranging_fields
 from beamtwin.sim.data.source import About
-from beamtwin.sim.data.supplied import BLOCKAGE_UNKNOWN, HORIZONS, PART, SUPPLIED_FIELDS
+from beamtwin.sim.data.supplied import BLOCKAGE_UNKNOWN, COPIED, HORIZONS, PART, SUPPLIED_FIELDS
 
 logger = logging.getLogger(__name__)
 
@@ -84,6 +84,8 @@ def read_deepsense(path: StrPath) -> Dataset:
         columns["line_of_sight"] = blockage[rows] == 0
         columns["beam"] = heed_blockage(columns["beam"], blockage[rows], index.is_simulated, notes)
     supplied = _supplied_columns(index, names, rows, blockage)
+    if np.isfinite(blockage).any() and not index.is_simulated:
+        supplied |= _copied_column(columns, notes)
     columns |= supplied
     scans = []
     for sensor in SCAN_FILES:
@@ -127,6 +129,21 @@ def _supplied_columns(index: Index, names: list[str], rows: np.ndarray, blockage
     if np.isfinite(blockage).any() and np.isnan(blockage[rows]).any():
         columns[BLOCKAGE_UNKNOWN] = np.isnan(blockage[rows])
     return columns
+
+
+def _copied_column(columns: dict[str, np.ndarray], notes: list[str]) -> dict[str, np.ndarray]:
+    """A blockage scenario's passes are cut around its blockages. Where two cuts overlap, both hold those frames."""
+    _, first, same, counts = np.unique(
+        columns["power"], axis=0, return_index=True, return_inverse=True, return_counts=True
+    )
+    is_copy = (counts[same] == 2) & (columns["pass_id"] != columns["pass_id"][first[same]])
+    if not is_copy.any():
+        return {}
+    notes.append(
+        f"{is_copy.sum()} frames repeat the powers of a frame in another pass. A split leaves the copies of its test "
+        "frames out of training and validation."
+    )
+    return {COPIED: np.where(np.isin(same, same[is_copy]), columns["frame_id"][first[same]], np.uint64(0))}
 
 
 def _has_links(index: Index) -> bool:

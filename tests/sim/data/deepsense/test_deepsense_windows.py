@@ -9,7 +9,7 @@ import beamtwin
 from beamtwin import InputError
 from beamtwin.sim.data.importing import import_data
 from beamtwin.sim.data.splits import make_splits
-from beamtwin.sim.data.supplied import asked_frames, supplied_horizons
+from beamtwin.sim.data.supplied import PART, asked_frames, supplied_horizons
 
 RECORDINGS = {"train": (1, 61), "val": (21,), "test": (41,)}
 """The first file of each recording of 20 frames. The 13th and 14th are blocked."""
@@ -164,10 +164,24 @@ def test_csvs_of_single_frames_supply_a_split_too(download):
         make_splits(data, "supplied", folds=3)
 
 
+def test_copies_of_test_frames_under_other_names_are_not_learnt_from(task, notes, tmp_path):
+    for copy, tested in zip((61, 62, 63), (55, 56, 57), strict=True):
+        shutil.copy(task / power_file(tested), task / power_file(copy))
+    data = beamtwin.open(task)
+    assert "3 frames repeat the powers" in notes(data)
+    for opened in (data, import_data(task, tmp_path / "imported")):
+        (split,) = make_splits(opened, "supplied")
+        assert numbers_of(opened, split.test) == list(range(41, 58))
+        assert numbers_of(opened, split.train) == [*range(1, 18), *range(64, 78)]
+    for split in make_splits(data, folds=4):
+        assert not set(numbers_of(data, split.test)) & set(numbers_of(data, np.r_[split.train, split.val]))
+
+
 def test_the_real_tasks_keep_their_own_parts(deepsense):
     data = beamtwin.open(deepsense / "scenario17_blockage_task.zip")
     (split,) = make_splits(data, "supplied")
-    parts = (split.train, split.val, split.test)
+    assert not {one.tobytes() for one in data.power[split.test]} & {one.tobytes() for one in data.power[split.train]}
+    parts = [data.column(PART) == number for number in range(3)]
     counts = {ahead: [asked_frames(data, ahead)[part].sum() for part in parts] for ahead in (1, 5, 10)}
     assert counts == {1: [380, 162, 50], 5: [1566, 516, 234], 10: [4176, 1189, 638]}
     assert len(data) == 9522
