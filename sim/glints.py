@@ -80,7 +80,9 @@ class GlintingTracer:
         mirror = 2 * normal[:, :, None] * normal[:, None, :] - np.eye(3)
         polarisation = np.einsum("pia,pab,pjb->pij", _theta_and_phi(from_user), mirror, _theta_and_phi(from_station))
         wavelength_m = speed_of_light / self._radio.carrier_hz
-        amplitude = wavelength_m * np.sqrt(self._radio.glint_m2 / (4 * np.pi) ** 3) / (station_range_m * user_range_m)
+        spreading = np.sqrt(self._radio.glint_m2 / (4 * np.pi)) / (station_range_m * user_range_m)
+        # Close to an antenna that equation fails. A convex corner never returns more than a flat mirror.
+        amplitude = wavelength_m / (4 * np.pi) * np.minimum(spreading, 1 / (station_range_m + user_range_m))
         is_first = np.arange(depth) == 0
         return Paths(
             offsets=np.searchsorted(frame, np.arange(len(a_pass) + 1)),

@@ -47,6 +47,12 @@ def test_a_glint_is_as_strong_as_a_metal_spheres_reflection():
     assert found.delay_s[0] * speed_of_light == pytest.approx(near_m + far_m)
 
 
+def test_beside_an_antenna_a_glint_is_no_stronger_than_a_flat_mirror():
+    found = glints([[(-2.3, 18.7)]], glint_m2=100.0)
+    free_space = WAVELENGTH_M / (4 * np.pi * speed_of_light * found.delay_s[0])
+    np.testing.assert_allclose(np.linalg.svd(found.jones[0])[1], free_space)
+
+
 def test_a_glint_has_the_polarisation_of_the_flat_face_beside_it():
     """Near the link's middle, the corner's normal is nearly that of the car's front, which the tracer reflects."""
     ends = {"station_m": np.array([0, 0, 0.525]), "user_m": np.array([0, 20, 0.525]), "diffraction": False}
