@@ -78,5 +78,5 @@ class GivenTwin:
 
 @lru_cache(maxsize=2)
 def _simulate(scenario: Scenario, seed: int, images: bool) -> Dataset:
-    moments = max((FILMED_FRAMES if images else SIMULATED_FRAMES) // scenario.traffic.users, 1)
+    moments = max((FILMED_FRAMES if images else SIMULATED_FRAMES) // max(scenario.traffic.users, 1), 1)
     return simulate(scenario, frames=moments, seed=seed, images=images, workers=1)

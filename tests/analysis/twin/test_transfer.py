@@ -178,6 +178,7 @@ def test_draws_are_nested_uniform_or_consecutive():
         ({"model": "mask-lenet", "input": "box"}, "one frame's"),
         ({"model": "bbox-mlp", "input": "position"}, "one frame's position"),
         ({"twin": "street", "codebook": "beams.csv"}, "used as it is"),
+        ({"twin": "crossing", "shots": 0, "seeds": 1, "workers": 1}, "No training frame of .crossing"),
         ({"twin": beamtwin.scenes.load("street", {"codebook.num_beams": 10})}, "has 10 beams"),
     ],
 )
