@@ -11,6 +11,7 @@ from beamtwin.analysis.results import Results
 from beamtwin.analysis.scoring import gain_columns, score_row, scored_frames
 from beamtwin.analysis.twin.blockage.plots import blockage_sections
 from beamtwin.analysis.twin.blockage.sources import WHOLE, Sources, fitted_sources, given_sources
+from beamtwin.analysis.twin.given_twin import record_of
 from beamtwin.analysis.twin.transfer_plots import draw_shots, transfer_answers
 from beamtwin.analysis.twin.transfer_rows import REAL_ONLY
 from beamtwin.analysis.twin.transfer_trials import TWIN
@@ -29,7 +30,9 @@ from beamtwin.learning.tasks.blockage import BLOCKAGE, blocked_now
 from beamtwin.learning.training import fit
 from beamtwin.learning.windows import shifted_frames
 from beamtwin.scenes.scenario import Scenario
+from beamtwin.scenes.settings.calibration import as_frame_ids
 from beamtwin.sim.data.dataset import Dataset
+from beamtwin.sim.data.splits import Split
 from beamtwin.sim.data.summary import content_hash
 
 FITTED_INPUTS = {None: "powers", "powers": "powers", "box": "boxes", "boxes": "boxes"}
@@ -76,11 +79,11 @@ def transfer_blockage(
     """twin: a scenario to use as it is. Without one, `crossing` is fitted to each fold's training frames."""
     model, splits = _network(data, input, ahead, twin is None), protocol.splits(data)
     task, trains = model.task, [data.subset(split.train) for split in splits]
+    available = min(int(_blockage_starts(train).sum()) for train in trains)
+    asked, counts = counts, _possible_counts(counts, available)
     draws = [(seed, fold) for seed in range(protocol.seeds) for fold in range(len(splits))]
     shots = {count: [draw_blockages(trains[fold], count, seed) for seed, fold in draws] for count in counts}
-    tests = [task.prepare(model.prepare(data.subset(split.test))) for split in splits]
-    scored = [scored_frames(model, test) for test in tests]
-    tests = [test.subset(frames) for test, frames in zip(tests, scored, strict=True)]
+    tests, tested = _test_frames(data, splits, model, twin)
     if twin is None:
         sources = [fitted_sources(train, model.input.kind, with_ablation) for train in trains]
     else:
@@ -105,15 +108,16 @@ def transfer_blockage(
     done = iter(journal.map(job.executor, _run, trials, "Fine-tuning"))
     found = {point: _joined([[next(done) for _ in splits] for _ in range(protocol.seeds)]) for point in points}
 
-    tested = np.concatenate([split.test[frames] for split, frames in zip(splits, scored, strict=True)])
     details |= {"fitted": sources[0].fitted, "signatures": sources[0].signatures}
-    return _results(found, task.prepare(data).subset(tested), task, details)
+    results = _results(found, task.prepare(data).subset(tested), task, details)
+    if counts != asked:
+        results.notes.append(f"The training part has {available} blockages, so greater numbers of shots are left out.")
+    return results
 
 
 def draw_blockages(train: Dataset, count: int, seed: int) -> Dataset:
     """Whole passes in a random order. The last is cut before the first blockage that is too many."""
-    blocked, previous = blocked_now(train), shifted_frames(train, -1)
-    starts = (blocked == 1) & (previous >= 0) & (blocked[previous] == 0)
+    starts = _blockage_starts(train)
     if not 0 <= count <= starts.sum():
         raise InputError(
             f"The training part of {train.name!r} has {starts.sum()} blockages. Give 0 to that as --shots."
@@ -124,6 +128,39 @@ def draw_blockages(train: Dataset, count: int, seed: int) -> Dataset:
     so_far = np.cumsum(starts[order])
     last_pass = rank[order][np.searchsorted(so_far, count)] if count else -1
     return train.subset(np.sort(order[(so_far <= count) & (rank[order] <= last_pass)]))
+
+
+def _blockage_starts(data: Dataset) -> np.ndarray:
+    """bool (frame,): whether it is blocked and the frame before it is clear."""
+    blocked, previous = blocked_now(data), shifted_frames(data, -1)
+    return (blocked == 1) & (previous >= 0) & (blocked[previous] == 0)
+
+
+def _possible_counts(counts: Sequence[int], available: int) -> Sequence[int]:
+    """Few sites have the 100 blockages that the default asks for. If no count above 0 is possible, the draw says so."""
+    possible = [count for count in counts if count <= available]
+    return possible if any(possible) and len(possible) < len(counts) else counts
+
+
+def _test_frames(
+    data: Dataset, splits: list[Split], model: Model, twin: Scenario | None
+) -> tuple[list[Dataset], np.ndarray]:
+    """Each fold's scored frames, and the numbers of them all. Passes that a given twin was fitted to are left out."""
+    in_twin = np.isin(data.moment_id, as_frame_ids(record_of(twin).frame_ids))
+    tests, numbers = [], []
+    for split in splits:
+        frames = split.test[~np.isin(data.pass_id[split.test], data.pass_id[in_twin])]
+        test = model.task.prepare(model.prepare(data.subset(frames)))
+        scored = scored_frames(model, test)
+        if not scored.any():
+            cause = " that the twin was not fitted to" if in_twin.any() else ""
+            raise InputError(
+                f"{data.name!r} has no test frame{cause} with the {model.input.name} and a known future. Split by "
+                "pass, or use another --input; `beamtwin info` says what the data holds."
+            )
+        tests.append(test.subset(scored))
+        numbers.append(frames[scored])
+    return tests, np.concatenate(numbers)
 
 
 def _network(data: Dataset, input: str | None, ahead: int, is_fitted: bool) -> BlockNet:

@@ -49,10 +49,11 @@ def with_other_traffic(scenario: Scenario, frames: Dataset) -> Scenario:
     own_lanes = [np.array(lane.points_m) for lane in scenario.site.lanes]
     further = _further_lanes(own_lanes, place_m, _on_ground(seen.next_box, camera)[0] - place_m)
     known = np.isfinite(height_m)
+    tall_share = float(np.mean(height_m[known] > TALL_M)) if known.any() else 0.0
     changes = {
         "site.lanes": [{"points_m": lane.round(2).tolist()} for lane in (*own_lanes, *further)],
         "traffic.transmitter.lanes": list(range(len(own_lanes))),
-        "traffic.mix": _mix(float(np.mean(height_m[known] > TALL_M)) if known.any() else 0.0),
+        "traffic.mix": {kind: round(share, 2) for kind, share in vehicle_mix(tall_share).items()},
         "traffic.vehicles": TRIAL_VEHICLES,
     }
     trial = scenario.override(changes)
@@ -111,8 +112,8 @@ def _further_lanes(lanes: list[np.ndarray], place_m: np.ndarray, move_m: np.ndar
     return further
 
 
-def _mix(tall_share: float) -> dict[str, float]:
+def vehicle_mix(tall_share: float) -> dict[str, float]:
     """The usual mix of cars, and buses and lorries in equal parts."""
     cars = VehicleMix().model_dump(exclude={"bus", "lorry"})
     mix = {kind: share * (1 - tall_share) / sum(cars.values()) for kind, share in cars.items()}
-    return {kind: round(share, 2) for kind, share in (mix | dict.fromkeys(("bus", "lorry"), tall_share / 2)).items()}
+    return mix | dict.fromkeys(("bus", "lorry"), tall_share / 2)

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from beamtwin.analysis.twin.blockage.street import simulate_twin
 from beamtwin.common.errors import InputError
 from beamtwin.common.seeds import stream
 from beamtwin.learning.predictors.blockage.tracks import follow_all
 from beamtwin.learning.readers import ALL_BOXES, READERS, padded_boxes
 from beamtwin.scenes.scenario import load
 from beamtwin.sim.data.dataset import Dataset
-from beamtwin.sim.generation import simulate
 
 WINDOW = 8
 PILOT_FRAMES = 1500
@@ -144,7 +144,7 @@ def _simulated(road: Road, frames: int) -> Dataset:
         "traffic.pedestrians": 0,
         "radio.max_depth": 0,
     }
-    return simulate(preset.override(overrides), frames=frames, images=False, workers=1)
+    return simulate_twin(preset.override(overrides), frames)
 
 
 def _own_blockers(twin: Dataset) -> Blockers:

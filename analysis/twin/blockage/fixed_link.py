@@ -12,7 +12,8 @@ from beamtwin.sim.data.dataset import Dataset
 
 DIP_DB = 3.0
 """A dip lasts while the direct beam is this far under its running median. It must reach twice as deep."""
-MEDIAN_FRAMES = 151
+MEDIAN_S = 15.0
+LEAST_MEDIAN_FRAMES = 151
 LEAST_DIPS = 5
 QUIET_LENGTHS = 2
 """A frame is quiet if the nearest dip is further away than this many median dips are long."""
@@ -46,13 +47,14 @@ class FixedLink:
         direct = int(np.median(power, axis=0).argmax())
         if np.median(power[:, direct] / power.max(axis=1)) < 0.7:
             raise _unlike(site, "has no steady strongest beam")
-        dips = find_dips(power[:, direct])
-        if len(dips) < LEAST_DIPS:
-            raise _unlike(site, f"has {len(dips)} dips in its training powers, where a fit needs {LEAST_DIPS}")
-        distance = distance_transform_cdt(~in_dips(dips, len(power)))
-        margin = min(QUIET_LENGTHS * np.median(np.diff(dips)), np.quantile(distance, 1 - LEAST_QUIET_SHARE))
         steps_s = np.diff(site.time)[(np.diff(site.pass_id) == 0) & (np.diff(site.time) > 0)]
         frame_rate_hz = 1 / float(np.median(steps_s)) if len(steps_s) else USUAL_FRAME_RATE_HZ
+        dips = find_dips(direct_loss_db(power[:, direct], frame_rate_hz))
+        if len(dips) < LEAST_DIPS:
+            found = f"has {len(dips)} dips of {2 * DIP_DB:g} dB in its training powers"
+            raise _unlike(site, f"{found}, where a fit needs {LEAST_DIPS}")
+        distance = distance_transform_cdt(~in_dips(dips, len(power)))
+        margin = min(QUIET_LENGTHS * np.median(np.diff(dips)), np.quantile(distance, 1 - LEAST_QUIET_SHARE))
         return cls(frames, power, direct, dips, power[distance >= max(margin, 1)], frame_rate_hz)
 
     @cached_property
@@ -77,15 +79,16 @@ class FixedLink:
         return whitening(10 * np.log10(self.quiet))
 
 
-def find_dips(direct_power: np.ndarray) -> np.ndarray:
+def find_dips(loss_db: np.ndarray) -> np.ndarray:
     """(dip, 2): the first frame of each, and the frame after its last."""
-    loss_db = direct_loss_db(direct_power)
     runs = np.flatnonzero(np.diff(np.r_[False, loss_db > DIP_DB, False])).reshape(-1, 2)
     return runs[np.array([loss_db[start:stop].max() > 2 * DIP_DB for start, stop in runs], bool)]
 
 
-def direct_loss_db(direct_power: np.ndarray) -> np.ndarray:
-    return 10 * np.log10(median_filter(direct_power, MEDIAN_FRAMES, mode="mirror") / direct_power)
+def direct_loss_db(direct_power: np.ndarray, frame_rate_hz: float) -> np.ndarray:
+    """(frame,): how far the power is under its running median."""
+    frames = min(max(round(MEDIAN_S * frame_rate_hz), LEAST_MEDIAN_FRAMES), len(direct_power))
+    return 10 * np.log10(median_filter(direct_power, frames, mode="mirror") / direct_power)
 
 
 def in_dips(dips: np.ndarray, num_frames: int) -> np.ndarray:

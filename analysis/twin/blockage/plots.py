@@ -1,6 +1,7 @@
 """The report of a blockage twin: the site's signature beside the twin's, and the fitted values."""
 
 import numpy as np
+from matplotlib.ticker import LogLocator
 
 from beamtwin.analysis.report import Plot, Section, add_legend, new_figure, series_style
 from beamtwin.analysis.results import Results
@@ -53,7 +54,10 @@ def _approach_plot(results: Results) -> Plot:
     for axes, (key, label) in zip(panels[2:], labels.items(), strict=True):
         for name, signature in signatures.items():
             axes.plot(leads, signature[key], markersize=3, **series_style(axes, name))
-        axes.set(ylabel=label, ylim=(0, 8))
+        axes.set(ylabel=label, yscale="log")
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.minorticks_off()
     for axes in panels:
         axes.set(xlabel="Frames before a dip", xlim=(leads[-1] + 0.5, 0.5))
     add_legend(figure, panels[2], loc="outside lower center", ncols=5)

@@ -10,9 +10,8 @@ import numpy as np
 from beamtwin.analysis.twin.blockage.fixed_link import FixedLink
 from beamtwin.analysis.twin.blockage.laying import Laying, Traffic
 from beamtwin.analysis.twin.blockage.signature import APPROACH_FRAMES, Signature, measure
-from beamtwin.analysis.twin.blockage.street import Street, beams_from_direct
+from beamtwin.analysis.twin.blockage.street import Street, beams_from_direct, simulate_twin
 from beamtwin.sim.data.dataset import Dataset
-from beamtwin.sim.generation import simulate
 
 PILOT_FRAMES = 1600
 TWIN_FRAMES = 4000
@@ -55,7 +54,7 @@ class PowerTwin:
 
     @cached_property
     def _traced(self) -> Dataset:
-        return _simulated(self.link, self.street, TWIN_FRAMES)
+        return simulate_twin(self.street.scenario(self.link), TWIN_FRAMES)
 
 
 def fit_power_twin(link: FixedLink) -> PowerTwin:
@@ -70,15 +69,15 @@ def fit_power_twin(link: FixedLink) -> PowerTwin:
     return min(mismatches, key=mismatches.__getitem__)
 
 
-def _simulated(link: FixedLink, street: Street, frames: int) -> Dataset:
-    return simulate(street.scenario(link), frames=frames, images=False, workers=1)
+def _pilot(link: FixedLink, street: Street) -> Dataset:
+    return simulate_twin(street.scenario(link), PILOT_FRAMES)
 
 
 def _with_speed(link: FixedLink, street: Street, real: Signature) -> Street:
     """Dips last as long as the site's. Geometric means are compared, which a few slow vehicles hardly move."""
     first_guess_kmh = 3.6 * BLOCKING_LENGTH_M * link.frame_rate_hz / np.median(real.length_frames)
     street = street._replace(speed_kmh=_allowed_kmh(first_guess_kmh))
-    pilot = Traffic.of(_simulated(link, street, PILOT_FRAMES), glint_m2=0.0, user_beamwidth_deg=BEAMWIDTHS_DEG[0])
+    pilot = Traffic.of(_pilot(link, street), glint_m2=0.0, user_beamwidth_deg=BEAMWIDTHS_DEG[0])
     lengths = measure(Laying(link, pilot).power(beat=0.0), link).length_frames
     ratio = np.exp(np.log(lengths).mean() - np.log(real.length_frames).mean())
     return street._replace(speed_kmh=_allowed_kmh(street.speed_kmh * ratio))
@@ -106,7 +105,7 @@ def _with_lanes(link: FixedLink, street: Street, real: Signature) -> Street:
 
 def _echo_mismatches(link: FixedLink, street: Street, real: Signature) -> dict[PowerTwin, float]:
     """The rise shows the glint, and the ripple its beat. How they fade with the lead shows the UE's beam."""
-    pilot, mismatches = _simulated(link, street, PILOT_FRAMES), {}
+    pilot, mismatches = _pilot(link, street), {}
     for glint_m2, beamwidth_deg in product(GLINTS_M2, BEAMWIDTHS_DEG):
         laying = Laying(link, Traffic.of(pilot, glint_m2, beamwidth_deg))
         for beat in BEATS:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from beamtwin.analysis.twin.blockage.fixed_link import FixedLink, direct_loss_db, find_dips
+from beamtwin.common.errors import InputError
 
 APPROACH_FRAMES = 12
 MOST_DEVIATIONS = 6.0
@@ -45,7 +46,13 @@ class Signature(NamedTuple):
 
 def measure(power: np.ndarray, link: FixedLink) -> Signature:
     """power: (frame, beam), of the link or of its twin."""
-    dips, loss_db = find_dips(power[:, link.direct]), direct_loss_db(power[:, link.direct])
+    loss_db = direct_loss_db(power[:, link.direct], link.frame_rate_hz)
+    dips = find_dips(loss_db)
+    if not len(dips):
+        raise InputError(
+            "The twin's traffic makes no dip in this link's powers: its blockages are too shallow, or too slow for its "
+            "frame rate. Give a scenario of the site with --twin."
+        )
     before = np.maximum(dips[:, :1] - 1 - np.arange(APPROACH_FRAMES), 0)
     mean_db, error_filter = link.noise
     change_db = 10 * np.log10(power[before]) - mean_db

@@ -2,15 +2,18 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from beamtwin.analysis.twin.blockage.box_twin import approaches, fit_box_twin
 from beamtwin.analysis.twin.blockage.fixed_link import FixedLink, in_dips
 from beamtwin.analysis.twin.blockage.power_twin import TWIN_FRAMES, fit_power_twin
 from beamtwin.analysis.twin.blockage.signature import measure
+from beamtwin.analysis.twin.blockage.street import simulate_twin
 from beamtwin.common.errors import InputError
 from beamtwin.learning.readers import ALL_BOXES, READERS
 from beamtwin.scenes.scenario import Scenario, load
 from beamtwin.sim.data.dataset import Dataset
-from beamtwin.sim.generation import simulate
+from beamtwin.sim.data.drive_ids import among_seen, drive_ids
 
 WHOLE = "nothing"
 PHYSICS = ("glints", "reflections", "diffraction")
@@ -26,7 +29,14 @@ class Sources(NamedTuple):
 
 
 def given_sources(twin: Scenario, site: Dataset, reads_powers: bool) -> Sources:
-    simulated = simulate(twin, frames=TWIN_FRAMES, images=False, workers=1)
+    simulated = simulate_twin(twin, TWIN_FRAMES)
+    if among_seen(site, np.concatenate([simulated.moment_id, drive_ids(simulated)])).any():
+        raise InputError(
+            f"The twin {twin.name!r} drives the passes of {site.name!r}, so it would be trained on the test frames. "
+            "Give it other traffic."
+        )
+    if simulated.num_beams == site.codebook_size:
+        simulated = simulated.with_beams(site.num_beams)
     if reads_powers and simulated.num_beams != site.num_beams:
         raise InputError(
             f"The twin has {simulated.num_beams} beams and {site.name!r} {site.num_beams}. Make them equal."
@@ -40,7 +50,7 @@ def fitted_sources(train: Dataset, kind: str, with_ablation: bool) -> Sources:
     sources = _power_sources(link, with_ablation) if kind == "powers" else _box_sources(link, train)
     if with_ablation:
         preset = load("crossing", {"codebook.num_beams": train.num_beams})
-        sources.frames["fit"] = simulate(preset, frames=TWIN_FRAMES, images=False, workers=1)
+        sources.frames["fit"] = simulate_twin(preset, TWIN_FRAMES)
         sources.frames["simulation"] = _labelled_by_dips(link, train, kind)
     return sources
 

@@ -9,7 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from beamtwin.analysis.twin.blockage.fixed_link import FixedLink
+from beamtwin.analysis.twin.other_traffic import vehicle_mix
 from beamtwin.scenes.scenario import Scenario, load
+from beamtwin.sim.data.dataset import Dataset
+from beamtwin.sim.generation import simulate
 
 SECTOR_DEG = 45.0
 """The beams are taken as uniform in sine within this angle of the direct beam, as DeepSense's are."""
@@ -17,6 +20,8 @@ SPEED_SPREAD = 0.3
 LANE_SPREAD_M = 0.5
 STREET_M = 90.0
 """To each side of the link."""
+TWIN_SEED = 17_000_017
+"""Far from the seeds that users choose, so that a twin does not drive a simulated site's own passes."""
 
 
 class Street(NamedTuple):
@@ -39,10 +44,8 @@ class Street(NamedTuple):
 
     def scenario(self, link: FixedLink) -> Scenario:
         """On bare ground, since the link's quiet powers hold whatever stands still."""
-        right_m, left_m, preset = self.from_right_m, self.from_left_m, load("crossing")
-        light = preset.traffic.mix.model_dump(exclude={"bus", "lorry"})
-        mix = {kind: (1 - self.heavy_share) * share / sum(light.values()) for kind, share in light.items()}
-        return preset.override(
+        right_m, left_m = self.from_right_m, self.from_left_m
+        return load("crossing").override(
             {
                 "site.kind": "empty",
                 "site.lanes": [
@@ -54,7 +57,7 @@ class Street(NamedTuple):
                 "codebook.patterns": _patterns(link),
                 "traffic.frame_rate_hz": link.frame_rate_hz,
                 "traffic.speed_kmh": [self.speed_kmh * (1 - SPEED_SPREAD), self.speed_kmh * (1 + SPEED_SPREAD)],
-                "traffic.mix": mix | dict.fromkeys(("bus", "lorry"), self.heavy_share / 2),
+                "traffic.mix": vehicle_mix(self.heavy_share),
                 "traffic.vehicles": 2,
                 "traffic.pedestrians": 0,
                 "traffic.spread_m": LANE_SPREAD_M,
@@ -62,6 +65,10 @@ class Street(NamedTuple):
                 "traffic.max_range_m": float(np.hypot(26.0, max(right_m, left_m))),
             }
         )
+
+
+def simulate_twin(scenario: Scenario, frames: int) -> Dataset:
+    return simulate(scenario, frames=frames, seed=TWIN_SEED, images=False, workers=1)
 
 
 def beams_from_direct(sine: np.ndarray, num_beams: int) -> np.ndarray:

@@ -7,12 +7,14 @@ import beamtwin
 from beamtwin import InputError
 from beamtwin.analysis.twin import blockage_transfer
 from beamtwin.analysis.twin.blockage import box_twin, power_twin, sources
-from beamtwin.analysis.twin.blockage.fixed_link import FixedLink, find_dips, in_dips
+from beamtwin.analysis.twin.blockage.fixed_link import FixedLink, direct_loss_db, find_dips, in_dips
 from beamtwin.analysis.twin.blockage.signature import measure
 from beamtwin.analysis.twin.transfer import transfer
 from beamtwin.learning.predictors.blockage import blocknet, training
 from beamtwin.learning.readers import READERS
+from beamtwin.scenes.scenario import load
 from beamtwin.sim.data.dataset import Dataset
+from beamtwin.sim.data.splits import make_splits
 
 
 @pytest.fixture(scope="module")
@@ -60,9 +62,15 @@ def test_dips_are_found_under_a_drifting_level_and_shallow_ones_are_not():
     power[100:105] /= 10
     power[900:903] /= 3
     power[1900:1920] /= 5
-    dips = find_dips(power)
+    dips = find_dips(direct_loss_db(power, frame_rate_hz=10))
     assert dips.tolist() == [[100, 105], [1900, 1920]]
     assert np.flatnonzero(in_dips(dips, 2000)).tolist() == [*range(100, 105), *range(1900, 1920)]
+
+
+def test_at_a_high_frame_rate_a_dip_of_two_seconds_is_found_whole():
+    power = np.ones(5000)
+    power[1000:1200] = 0.1
+    assert find_dips(direct_loss_db(power, frame_rate_hz=100)).tolist() == [[1000, 1200]]
 
 
 def test_the_fit_follows_the_sites_streaks_and_dips(small):
@@ -103,9 +111,10 @@ def test_the_twin_reads_no_label(site, small):
 
 
 def test_transfer_pairs_the_twin_with_real_only_and_leaves_out_each_part(site, small, tmp_path):
-    results = transfer(site, (0, 3), task="blockage", ahead=2, seeds=1, workers=1, output=tmp_path / "out")
+    results = transfer(site, (0, 3, 100), task="blockage", ahead=2, seeds=1, workers=1, output=tmp_path / "out")
     _, twin, real_only, *rivals = rows = results.rows
     assert [(row["shots"], row["method"]) for row in rows[:3]] == [(0, "twin"), (3, "twin"), (3, "real-only")]
+    assert "greater numbers of shots are left out" in results.notes[-1]
     assert real_only["accuracy"] == max(row["accuracy"] for row in rivals)
     assert twin["gain_accuracy"] == pytest.approx(twin["accuracy"] - real_only["accuracy"])
     assert f"With 3 shots, the twin has an accuracy of {twin['accuracy']:.1f}" in results.answers[1]
@@ -123,13 +132,37 @@ def test_transfer_takes_boxes_and_a_given_twin(site, small, options):
     assert results.details["ablation"] == []
 
 
+def test_a_twin_does_not_drive_the_passes_of_a_site_with_the_default_seed(small):
+    site, crossing = beamtwin.simulate("crossing", frames=400, images=False, workers=1), load("crossing")
+    twin = sources.given_sources(crossing, site.with_beams(16), reads_powers=True).frames[sources.WHOLE]
+    assert twin.num_beams == 16
+    assert (twin.line_of_sight != site.line_of_sight).any()
+    with pytest.raises(InputError, match="trained on the test frames"):
+        sources.given_sources(crossing, twin, reads_powers=True)
+
+
+def test_passes_that_a_given_twin_was_fitted_to_are_not_tested(site):
+    split = make_splits(site, folds=3)[0]
+    fitted_to = split.test[0]
+    twin = load("crossing").override({"calibration.frame_ids": [f"{site.moment_id[fitted_to]:016x}"]})
+    model = blockage_transfer._network(site, "powers", 2, is_fitted=False)
+    everything, remaining = (blockage_transfer._test_frames(site, [split], model, one)[1] for one in (None, twin))
+    assert remaining.tolist() == everything[site.pass_id[everything] != site.pass_id[fitted_to]].tolist()
+    assert len(remaining) < len(everything)
+
+
 def test_what_cannot_be_fitted_is_refused(site):
     with pytest.raises(InputError, match="Give 0 to that"):
         transfer(site, 500, task="blockage")
+    with pytest.raises(InputError, match="no test frame"):
+        transfer(site, 0, task="blockage", split="frame")
     with pytest.raises(InputError, match="give a scenario with --twin"):
         transfer(site, 3, task="blockage", input="boxes,powers")
     moving = np.array([np.roll(power, frame) for frame, power in enumerate(site.power)])
     with pytest.raises(InputError, match="no steady strongest beam"):
         FixedLink.of(site.replace(power=moving))
-    with pytest.raises(InputError, match="dips in its training powers"):
+    link = FixedLink.of(site)
+    with pytest.raises(InputError, match="makes no dip"):
+        measure(link.quiet, link)
+    with pytest.raises(InputError, match="dips of 6 dB in its training powers"):
         FixedLink.of(site.subset(slice(30)))
