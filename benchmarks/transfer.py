@@ -105,7 +105,11 @@ def grid(options):
             scores = [twin for twin, _ in at_site(options, site, knowledge, shots)]
             cells = [f"{twin['top1']:.1f} ({twin['gain_top1']:+.1f})" for twin in scores]
             rows.append([f"Scenario {site}, {SITES[site]}", knowledge, *cells])
-    print(markdown(["Test", "Given", *(f"{count} shots" for count in shots.split(","))], rows))
+    print(
+        markdown(
+            ["Test", "Given", *("1 shot" if count == "1" else f"{count} shots" for count in shots.split(","))], rows
+        )
+    )
 
 
 def curve(options):
