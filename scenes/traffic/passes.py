@@ -1,7 +1,7 @@
 """Making a scenario's passes."""
 
+import threading
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,11 @@ from beamtwin.scenes.traffic.users import with_users
 from beamtwin.scenes.world import Pass
 
 MAX_DRAWS = 40
+
+MAX_SIZED_PASSES = 256
+_sized: dict[tuple[Staging, SitePlan, int, int], tuple[np.ndarray, PosedBodies]] = {}
+"""The vehicles that `pass_size` has driven, kept for `make_pass`, which a job calls soon after."""
+_sized_lock = threading.Lock()
 
 
 class PassSize(NamedTuple):
@@ -46,14 +51,22 @@ def pass_size(scenario: Scenario, seed: int, index: int) -> PassSize:
     if scenario.traffic.file is not None:  # a recorded pass may have too few vehicles for all users
         drive = make_pass(scenario, seed, index)
         return PassSize(len(drive), len(drive.users))
-    time_s, _ = _vehicles(Staging.of(scenario), make_plan(scenario.site, scenario.base_station), seed, index)
+    key = Staging.of(scenario), make_plan(scenario.site, scenario.base_station), seed, index
+    time_s, vehicles = _vehicles(*key)
+    with _sized_lock:
+        _sized[key] = time_s, vehicles
+        if len(_sized) > MAX_SIZED_PASSES:
+            del _sized[next(iter(_sized))]  # the oldest
     return PassSize(len(time_s), scenario.num_users)
 
 
 def _simulated_pass(staging: Staging, seed: int, index: int) -> Pass:
     plan = make_plan(staging.site, staging.base_station)
     traffic, yaw_deg = staging.traffic, staging.base_station.yaw_deg
-    time_s, vehicles = _vehicles(staging, plan, seed, index)
+    key = staging, plan, seed, index
+    with _sized_lock:
+        sized = _sized.pop(key, None)
+    time_s, vehicles = sized or _vehicles(*key)
     groups = [vehicles]
     if traffic.parked and plan.bays:
         rng = stream(seed, "parking", index)
@@ -66,7 +79,6 @@ def _simulated_pass(staging: Staging, seed: int, index: int) -> Pass:
     return everyone.to_pass(time_s, plan.origin, driven=tuple(range(len(vehicles.bodies))))
 
 
-@lru_cache(maxsize=256)  # a job asks for a pass's size shortly before it makes the pass
 def _vehicles(staging: Staging, plan: SitePlan, seed: int, index: int) -> tuple[np.ndarray, PosedBodies]:
     """The driver model keeps vehicles apart along their lanes, but a long one can sweep into the next in a bend."""
     routes = flow.stage_routes(staging, plan)

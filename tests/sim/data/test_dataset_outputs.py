@@ -114,7 +114,7 @@ def test_a_job_that_failed_before_any_shard_does_not_block_its_correction(tmp_pa
 def test_a_worker_of_a_replaced_job_writes_nothing(tmp_path, monkeypatch):
     left_running = []
 
-    def interrupt(self, function, units, total):
+    def interrupt(self, function, units, **options):
         for old_function, unit in left_running:
             with pytest.raises(InputError, match="taken over"):
                 old_function(unit)
