@@ -31,6 +31,19 @@ try:
 except IndexError:
     print("out of range")
 """
+FROM_THE_END = """
+import numpy as np
+from beamtwin.common.jit import precise
+
+LAST = -1
+
+@precise.entry
+def read(table, row):
+    table[row, -1] += 100
+    return table[-1, -1], table[row, -1], table[-1, row], table[row, LAST], table[row][-2], table[row, -2:][0]
+
+print(read(np.arange(10).reshape(2, 5), 0))
+"""
 
 
 @pytest.fixture
@@ -66,3 +79,8 @@ def test_a_read_only_install_and_home_run_and_say_once_how_to_get_a_cache(packag
 
     assert run(package, NUMBA_CACHE_DIR=str(package / "cache"), **homeless).stderr == ""
     assert list(package.glob("cache/*/*.nbc"))
+
+
+def test_a_constant_index_counts_from_the_end_beside_one_that_is_not_constant(package):
+    (package / "caller.py").write_text(FROM_THE_END)
+    assert run(package, NUMBA_BOUNDSCHECK="1").stdout == "(9, 104, 5, 104, 3, 3)\n"

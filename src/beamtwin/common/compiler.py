@@ -12,6 +12,7 @@ from numba.core import ir, types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.compiler_machinery import FunctionPass, register_pass
+from numba.core.ir_utils import get_definition, guard
 from numba.core.typed_passes import NopythonRewrites
 
 from beamtwin.common.progress import task
@@ -64,11 +65,19 @@ class _IndicesFromTheStart(FunctionPass):
     def run_pass(self, state: Any) -> bool:
         for node, signature in list(state.calltypes.items()):
             is_indexing = isinstance(node, ir.SetItem) or getattr(node, "op", None) == "getitem"
-            if is_indexing and isinstance(signature.args[0], types.Array):
+            if is_indexing and isinstance(signature.args[0], types.Array) and not _counts_back(node.index, state):
                 array, index, *value = signature.args
                 del state.calltypes[node]
                 state.calltypes[node] = signature.replace(args=(array, _unsigned(index), *value))
         return True
+
+
+def _counts_back(index: ir.Var, state: Any) -> bool:
+    """Whether an index has a negative constant among its parts, as [row, -1] does. Its type does not show that."""
+    definition = guard(get_definition, state.func_ir, index)
+    parts = definition.items if getattr(definition, "op", None) == "build_tuple" else [index]
+    kinds = [state.typemap[part.name] for part in parts]
+    return any(isinstance(kind, types.IntegerLiteral) and kind.literal_value < 0 for kind in kinds)
 
 
 def _unsigned(index: Any) -> Any:
