@@ -124,7 +124,7 @@ def test_a_large_dataset_is_sampled_but_all_of_it_counts_as_seen(toy, monkeypatc
         ("no_such_module:net", {}, "module:attribute"),
         ("knn", {"supervision": "all"}, "powers or labels"),
         ("knn", {"device": "tpu"}, "auto, cpu"),
-        ("knn", {"input": "mask"}, "a box or a position"),
+        ("knn", {"input": "mask"}, "one box or one position"),
         (3, {}, "is no model"),
     ],
 )
