@@ -17,8 +17,11 @@ class MaskRuns:
 
     @classmethod
     def encode(cls, mask: np.ndarray) -> "MaskRuns":
-        pixels = mask.ravel()
-        starts = np.concatenate([[0], np.flatnonzero(pixels[1:] != pixels[:-1]) + 1])
+        pixels, rows = mask.ravel(), np.flatnonzero(mask.max(axis=1))
+        # Most rows are all background. Runs start from the first other row to the pixel after the last.
+        first, stop = (rows[0] * mask.shape[1], (rows[-1] + 1) * mask.shape[1]) if len(rows) else (0, 0)
+        part = pixels[max(first - 1, 0) : stop + 1]
+        starts = np.concatenate([[0], np.flatnonzero(part[1:] != part[:-1]) + max(first, 1)])
         return cls(mask.shape, starts.astype(np.uint32), pixels[starts].astype(np.uint16))
 
     def decode(self) -> np.ndarray:
@@ -37,10 +40,24 @@ def shrink_mask(mask: np.ndarray) -> np.ndarray:
     """Area-average a binary (height, width) mask to uint8 (32, 32), where 255 is a cell wholly covered."""
     rows = np.flatnonzero(mask.any(axis=1))
     columns = np.flatnonzero(mask[rows].any(axis=0))
+    return _shrink(mask[rows][:, columns], rows, columns, mask.shape)
+
+
+def shrink_instance(instances: np.ndarray, instance: int, box: np.ndarray) -> np.ndarray:
+    """`shrink_mask(instances == instance)`, from the pixels in that object's box alone."""
+    rows, columns = window_of(box, instances.shape)
+    inside = instances[rows, columns] == instance
+    return _shrink(
+        inside, rows.start + np.arange(len(inside)), columns.start + np.arange(inside.shape[1]), instances.shape
+    )
+
+
+def _shrink(part: np.ndarray, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """part: these rows and columns of a mask of this shape, outside of which it is empty."""
 
     def shares(pixels: np.ndarray, size: int) -> np.ndarray:
         start, cells = pixels * MASK_SIZE / size, np.arange(MASK_SIZE)[:, None]
         return np.maximum(np.minimum(start + MASK_SIZE / size, cells + 1) - np.maximum(start, cells), 0)
 
-    covered = shares(rows, mask.shape[0]) @ mask[rows][:, columns] @ shares(columns, mask.shape[1]).T
+    covered = shares(rows, shape[0]) @ part @ shares(columns, shape[1]).T
     return np.rint(255 * covered).astype(np.uint8)

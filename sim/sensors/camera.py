@@ -14,7 +14,7 @@ from beamtwin.common.threads import thread_map
 from beamtwin.scenes.station import Station
 from beamtwin.scenes.world import User
 from beamtwin.sim.camera import PassRenderer, Renderer
-from beamtwin.sim.data.masks import MaskRuns, shrink_mask
+from beamtwin.sim.data.masks import MaskRuns, shrink_instance
 from beamtwin.sim.data.schema import COLUMNS, Field, built_in
 from beamtwin.sim.data.shard import Picture, Ragged
 from beamtwin.sim.sensors.base import Observation, Sensor
@@ -86,7 +86,7 @@ def _photograph(frames: PassRenderer, users: tuple[User, ...], quality: int, mom
     image = simplejpeg.encode_jpeg(frame.rgb, quality, colorsubsampling="420", fastdct=True)
     small_masks = COLUMNS["small_mask"].blank(len(users), 0)
     for place, user in enumerate(users):
-        if user.body in frame.objects["track"]:
-            small_masks[place] = shrink_mask(frame.instances == user.body + 1)
+        if len(boxes := frame.objects["box"][frame.objects["track"] == user.body]):
+            small_masks[place] = shrink_instance(frame.instances, user.body + 1, boxes[0])
     picture = Picture(image, ".jpg", MaskRuns.encode(frame.instances), depth.getvalue() or None)
     return _Photograph(picture, frame.objects, small_masks)

@@ -12,7 +12,7 @@ from beamtwin.common.errors import InputError
 from beamtwin.common.machine import memory_bytes, num_cores
 from beamtwin.common.progress import task
 from beamtwin.common.shared_job import SharedJob
-from beamtwin.common.threads import num_threads, thread_pool
+from beamtwin.common.threads import num_threads, sharing_cores, thread_pool
 from beamtwin.common.units import in_order, single_threaded
 
 T = TypeVar("T")
@@ -80,7 +80,7 @@ class Executor:
             yield from SharedJob(function, self.workers - 1, total, asked_for=True).results(units)
         elif light and total is not None and 1 < cores <= min(total, FEW_CORES) and total <= MAX_UNITS_ON_THREADS:
             with threadpool_limits(1), thread_pool(cores) as pool:
-                yield from in_order(pool, cores, function, units)
+                yield from in_order(pool, cores, sharing_cores(function, cores), units)
         elif cores > 1 and default_workers() > 1 and total != 1:
             helpers = min(default_workers(), total or MAX_WORKERS) - 1
             yield from SharedJob(function, max(helpers, 1), total, asked_for=False).results(units)

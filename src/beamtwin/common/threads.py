@@ -20,11 +20,12 @@ _local = threading.local()
 
 def num_threads() -> int:
     """The threads that the calling code may use: every core, unless inside `limit_threads`."""
-    return getattr(_local, "limit", None) or num_cores()
+    limit = getattr(_local, "limit", None)
+    return (limit() if callable(limit) else limit) or num_cores()
 
 
 @contextmanager
-def limit_threads(limit: int) -> Iterator[None]:
+def limit_threads(limit: int | Callable[[], int]) -> Iterator[None]:
     """Cap `thread_map` for calls made from this thread."""
     before = getattr(_local, "limit", None)
     _local.limit = limit
@@ -54,6 +55,21 @@ def thread_pool(count: int) -> ThreadPoolExecutor:
             variable.set(value)
 
     return ThreadPoolExecutor(count, initializer=start)
+
+
+def sharing_cores(function: Callable[[T], R], cores: int) -> Callable[[T], R]:
+    """For calls that run side by side. As fewer are left, each may use more threads, so that no core waits."""
+    running: list[None] = []
+
+    def call(item: T) -> R:
+        running.append(None)
+        try:
+            with limit_threads(lambda: max(cores // len(running), 1)):
+                return function(item)
+        finally:
+            running.pop()
+
+    return call
 
 
 def chunks(count: int, size: int) -> list[slice]:

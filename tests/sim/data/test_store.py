@@ -10,7 +10,7 @@ from PIL import Image
 
 import beamtwin
 from beamtwin import InputError
-from beamtwin.sim.data.masks import MaskRuns, shrink_mask
+from beamtwin.sim.data.masks import MaskRuns, shrink_instance, shrink_mask
 from beamtwin.sim.data.schema import COLUMNS
 
 SMALL = {"camera.width_px": 160, "camera.height_px": 90, "camera.depth": True}
@@ -139,3 +139,14 @@ def test_shrinking_a_mask_is_pillows_box_filter():
     mask = np.random.default_rng(0).random((96, 160)) < 0.3
     expected = np.asarray(Image.fromarray(mask.astype(np.float32)).resize((32, 32), Image.Resampling.BOX))
     np.testing.assert_allclose(shrink_mask(mask), 255 * expected, atol=0.51)
+
+
+@pytest.mark.parametrize("rows", [slice(0, 0), slice(0, 3), slice(4, 9), slice(40, 45), slice(0, 45)])
+def test_an_object_is_coded_and_shrunk_alike_wherever_it_lies(rows):
+    instances = np.zeros((45, 80), np.uint16)
+    instances[rows, :50], instances[rows, 60:] = 2, 7
+    runs = MaskRuns.encode(instances)
+    np.testing.assert_array_equal(runs.decode(), instances)
+    assert (np.diff(runs.ids.astype(int)) != 0).all()
+    box = np.array([70 / 80, (rows.start + rows.stop) / 90, 20 / 80, (rows.stop - rows.start) / 45])
+    np.testing.assert_array_equal(shrink_instance(instances, 7, box), shrink_mask(instances == 7))
