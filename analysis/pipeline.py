@@ -26,11 +26,10 @@ from beamtwin.analysis.twin.transfer import transfer
 from beamtwin.analysis.verdicts import telling_columns
 from beamtwin.common.arguments import checked
 from beamtwin.common.errors import InputError
-from beamtwin.common.executor import default_workers
+from beamtwin.common.executor import has_room_for_a_worker
 from beamtwin.common.files import StrPath
 from beamtwin.common.job import Job
 from beamtwin.common.outputs import output_folder
-from beamtwin.common.threads import num_threads
 from beamtwin.common.workers import run_aside
 from beamtwin.learning.catalogue import ModelLike, listed, resolve_model
 from beamtwin.learning.predictor import Predictor, load_predictor
@@ -86,7 +85,7 @@ def run(
     with output_folder(output, "run", overwrite, inputs=inputs) as out:
         measured = [open_data(data) for data in real]
         job.check_apart(*measured)
-        has_helper = workers is None and min(default_workers(), num_threads()) > 1
+        has_helper = workers is None and has_room_for_a_worker()
         with run_aside(_load_libraries) if has_helper else nullcontext():
             _check(scenario, frames, seed, models, protocol, measured)
             step = job.step(job.journal(out, _settings(scenario, frames, seed, models, measured) | asdict(protocol)))

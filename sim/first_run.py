@@ -1,8 +1,7 @@
 """The first simulation compiles the kernels. A second process takes the half of that work which needs no tracer."""
 
-from beamtwin.common.executor import default_workers
+from beamtwin.common.executor import has_room_for_a_worker
 from beamtwin.common.jit import is_compiled
-from beamtwin.common.threads import num_threads
 from beamtwin.common.workers import run_aside
 from beamtwin.scenes.scenario import Scenario
 from beamtwin.scenes.streets import build_site
@@ -17,7 +16,7 @@ from beamtwin.sim.sensors.radio import BeamPowers, Propagation
 def compile_kernels(scenario: Scenario, seed: int, images: bool) -> None:
     """On a first run with cores to spare, observe one moment: with the tracer here, and with the rest aside."""
     is_first_run = scenario.radio.engine == "native" and not is_compiled(trace_links)
-    if is_first_run and num_threads() > 1 and default_workers() > 1:
+    if is_first_run and has_room_for_a_worker():
         with run_aside(_observe_without_tracing, scenario, seed, images):
             station, site = scenario.station(0), build_site(scenario)
             Propagation().tracer(station, site)  # meanwhile the other process compiles the traffic

@@ -1,7 +1,7 @@
 """Generating a dataset: passes, seeded by (seed, pass), grouped into shards for the executor."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -64,8 +64,10 @@ def simulate(
     versions = {file: file_version(file) for file in files_read(scenario)}
     _check_length(frames, scenario, in_memory=output is None)
     executor, own = Executor(workers, scheduler), own_sensors(sensors)
+    passes: Iterable[PlannedPass] = plan_passes(scenario, seed, frames, executor)
     if num_passes(scenario) is not None:
-        frames = sum(planned.moments for planned in plan_passes(scenario, seed, frames))
+        passes = list(passes)
+        frames = sum(planned.moments for planned in passes)
         logging.getLogger(__name__).info("%s gives %d frames.", scenario.traffic.file, frames)
     if workers != 1 and scheduler is None:
         compile_kernels(scenario, seed, images)
@@ -74,10 +76,12 @@ def simulate(
     recorder = Recorder(scenario, seed, (*built_in_sensors(images), *ranging, *own), about.num_beams)
     make = partial(_record_shard, recorder, versions)
     shard_rows = SHARD_FRAMES[images or bool(ranging)]
-    plans = plan_shards(plan_passes(scenario, seed, frames, executor), scenario.num_stations, shard_rows)
+    plans = plan_shards(passes, scenario.num_stations, shard_rows)
     light = not own and not ranging and scenario.radio.engine == "native"
     if output is None:
-        shard = Shard.concatenate(list(executor.map(make, [passes for _, passes in plans], "Simulating", light=light)))
+        shard = Shard.concatenate(
+            list(executor.map(make, [of_shard for _, of_shard in plans], "Simulating", light=light))
+        )
         source = ShardSource(replace(about, num_frames=len(shard)), shard, file_hashes(scenario))
         return diagnosed(Dataset(source))
 

@@ -2,6 +2,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from beamtwin.common import executor
 from beamtwin.common.jit import is_compiled
 from beamtwin.common.threads import limit_threads
 from beamtwin.scenes.scenario import load
@@ -25,7 +26,7 @@ def done_aside(monkeypatch):
 
     monkeypatch.setattr(first_run, "run_aside", run_here)
     monkeypatch.setattr(first_run, "is_compiled", lambda kernel: False)
-    monkeypatch.setattr(first_run, "default_workers", lambda: 2)
+    monkeypatch.setattr(executor, "default_workers", lambda: 2)
     with limit_threads(2):
         yield done
 

@@ -8,6 +8,7 @@ from scipy.ndimage import distance_transform_cdt, median_filter
 
 from beamtwin.common.errors import InputError
 from beamtwin.learning.predictors.blockage.ripple import whitening
+from beamtwin.scenes.streets import lines
 from beamtwin.sim.data.dataset import Dataset
 
 DIP_DB = 3.0
@@ -81,7 +82,7 @@ class FixedLink:
 
 def find_dips(loss_db: np.ndarray) -> np.ndarray:
     """(dip, 2): the first frame of each, and the frame after its last."""
-    runs = np.flatnonzero(np.diff(np.r_[False, loss_db > DIP_DB, False])).reshape(-1, 2)
+    runs = lines.runs(loss_db > DIP_DB)
     return runs[np.array([loss_db[start:stop].max() > 2 * DIP_DB for start, stop in runs], bool)]
 
 

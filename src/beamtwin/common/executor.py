@@ -81,11 +81,16 @@ class Executor:
         elif light and total is not None and 1 < cores <= min(total, FEW_CORES) and total <= MAX_UNITS_ON_THREADS:
             with threadpool_limits(1), thread_pool(cores) as pool:
                 yield from in_order(pool, cores, sharing_cores(function, cores), units)
-        elif cores > 1 and default_workers() > 1 and total != 1:
+        elif has_room_for_a_worker() and total != 1:
             helpers = min(default_workers(), total or MAX_WORKERS) - 1
             yield from SharedJob(function, max(helpers, 1), total, asked_for=False).results(units)
         else:
             yield from map(function, units)
+
+
+def has_room_for_a_worker() -> bool:
+    """Whether the calling code may use a second core, and memory holds a second process."""
+    return num_threads() > 1 and default_workers() > 1
 
 
 def default_workers() -> int:
