@@ -21,6 +21,7 @@ from beamtwin.sim.data.lidar.scan import read_scan
 from beamtwin.sim.data.links import CHOOSE_ONE, LinkGrid, link_code
 from beamtwin.sim.data.poses import Poses
 from beamtwin.sim.data.ranging import scan_file
+from beamtwin.sim.data.repeats import without_repeats
 from beamtwin.sim.data.schema import JOINED, best_beam, no_such_field
 from beamtwin.sim.data.source import Source
 from beamtwin.sim.data.summary import summarise
@@ -75,14 +76,14 @@ class Dataset(Columns):
 
     @classmethod
     def join(cls, datasets: Sequence["Dataset"]) -> "Dataset":
-        """Several datasets, or views of them, as one."""
+        """Several datasets, or views of them, as one. A frame that an earlier one holds too is left out."""
         members = [member for data in datasets for _, member in data.members()]
         if len(members) == 1:
             return members[0]
         first = members[0].view
         layer = first.layer if all(member.view.layer_name == first.layer_name for member in members) else None
         camera = first.camera if all(member.view.camera == first.camera for member in members) else None
-        return cls(JoinedSource(members), view=View(layer=layer, camera=camera))
+        return without_repeats(cls(JoinedSource(members), view=View(layer=layer, camera=camera)))
 
     def __len__(self) -> int:
         return len(self.rows)

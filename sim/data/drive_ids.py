@@ -1,4 +1,4 @@
-"""Knowing a simulated drive when it is recorded again in another way.
+"""Knowing a simulated drive when it is recorded again in another way, and a measurement under another name.
 
 Another frame rate, window or place of the antenna gives new `frame_id`s to what is nearly the same pass. A model that
 was trained on one recording of a drive must not be scored on another.
@@ -9,6 +9,8 @@ import json
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+from beamtwin.sim.data.groups import first_alike
 
 if TYPE_CHECKING:
     from beamtwin.sim.data.dataset import Dataset
@@ -50,7 +52,25 @@ def among_seen(data: "Dataset", seen: np.ndarray) -> np.ndarray:
     """
     drives = drive_ids(data)
     known_drive = (drives != 0) & np.isin(drives, seen)
-    if known_drive.any():
-        whole = type(data)(data.source)
-        known_drive &= ~np.isin(data.pass_id, whole.pass_id[np.isin(whole.moment_id, seen)])
+    for frames, member in data.members():
+        if known_drive[frames].any():
+            whole = type(member)(member.source)
+            known_drive[frames] &= ~np.isin(member.pass_id, whole.pass_id[np.isin(whole.moment_id, seen)])
     return known_drive | np.isin(data.moment_id, seen)
+
+
+def measurement_ids(data: "Dataset") -> np.ndarray:
+    """uint64 (frame,): as `frame_id`, but equal also where a copy of a measurement has another name.
+
+    Measured powers never repeat by chance, unless they are so flat or coarse that they do within one dataset.
+    The ids are for comparing within this process, and not for storing.
+    """
+    ids = data.frame_id.copy()
+    for frames, member in data.members():
+        if member.origin == "measured" and len(member):
+            power = member.unchanged().power.astype(np.float32)
+            of_power = np.array([hash(row.tobytes()) for row in power], np.int64).view(np.uint64)
+            first = first_alike(of_power)
+            is_telling = (np.ptp(power, axis=1) > 0) & (np.bincount(first)[first] == 1)
+            ids[frames[is_telling]] = of_power[is_telling]
+    return ids

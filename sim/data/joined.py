@@ -3,14 +3,17 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import combinations
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from beamtwin.common.errors import InputError
+from beamtwin.sim.data.drive_ids import drive_ids, measurement_ids
+from beamtwin.sim.data.groups import first_alike, linked_groups
 from beamtwin.sim.data.schema import Field
-from beamtwin.sim.data.sites import find_sites, linked_groups
+from beamtwin.sim.data.sites import find_sites
 from beamtwin.sim.data.source import About, Source
 
 if TYPE_CHECKING:
@@ -109,19 +112,27 @@ class JoinedSource(Source):
 
     @cached_property
     def _pass_id(self) -> np.ndarray:
-        """Passes that share a moment are one drive, recorded twice. So are the parts of a pass in two views."""
+        """Passes that share a moment, a measurement or a drive are one. So are the parts of a pass in two views."""
         apart = _numbered_apart([member.pass_id for member in self.members])
-        moment_id = np.concatenate([member.moment_id for member in self.members])
-        _, first, same = np.unique(moment_id, return_index=True, return_inverse=True)
-        owner = self._member_of(np.arange(len(apart)))
-        again = owner != owner[first[same]]
-        one, other = [apart[again]], [apart[first[same]][again]]
+        frames = np.arange(len(apart))
+        owner = self._member_of(frames)
+        moments, measurements, drives = (
+            np.concatenate([ids_of(member) for member in self.members])
+            for ids_of in (attrgetter("moment_id"), measurement_ids, drive_ids)
+        )
+        one, other = [], []
+        for first in (first_alike(moments), first_alike(measurements), np.where(drives, first_alike(drives), frames)):
+            again = owner != owner[first]
+            one.append(apart[again])
+            other.append(apart[first[again]])
         for (start_a, a), (start_b, b) in combinations(zip(self.starts, self.members, strict=False), 2):
             if a.source is b.source:
                 _, in_a, in_b = np.intersect1d(a.pass_id, b.pass_id, return_indices=True)
                 one.append(apart[start_a + in_a])
                 other.append(apart[start_b + in_b])
-        return linked_groups(apart.max(initial=-1) + 1, np.concatenate(one), np.concatenate(other))[apart]
+        return linked_groups(apart.max(initial=-1) + 1, np.concatenate(one), np.concatenate(other))[apart].astype(
+            np.int64
+        )
 
     def _member_of(self, rows: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.starts, rows, side="right") - 1

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from beamtwin.sim.data.groups import linked_groups
 from beamtwin.sim.data.schema import Field
 
 if TYPE_CHECKING:
@@ -40,8 +41,6 @@ def as_objects(
 
 def cluster(points: np.ndarray, gap: float) -> np.ndarray:
     """int (point,), from 0: points (point, axis) share a number if steps of at most about `gap` lead between them."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
     from scipy.spatial import KDTree
 
     if not len(points):
@@ -51,8 +50,7 @@ def cluster(points: np.ndarray, gap: float) -> np.ndarray:
     code = np.ravel_multi_index(tuple(cell.T), tuple(cell.max(axis=0) + 1))
     _, first, cell_of_point = np.unique(code, return_index=True, return_inverse=True)
     one, other = KDTree(cell[first]).query_pairs(CELLS_PER_GAP, output_type="ndarray").T
-    links = coo_array((np.ones(len(one), bool), (one, other)), shape=(len(first), len(first)))
-    return connected_components(links, directed=False)[1][cell_of_point]
+    return linked_groups(len(first), one, other)[cell_of_point]
 
 
 def scan_file(data: "Dataset", sensor: str, frame: int) -> bytes | None:

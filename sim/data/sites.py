@@ -4,10 +4,14 @@ import hashlib
 import json
 import re
 from collections.abc import Sequence
+from functools import cache
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+from beamtwin.sim.data.drive_ids import measurement_ids
+from beamtwin.sim.data.groups import linked_groups
 
 if TYPE_CHECKING:
     from beamtwin.sim.data.dataset import Dataset
@@ -19,7 +23,18 @@ _METRES_PER_DEGREE = 111_195.0
 
 def find_sites(datasets: Sequence["Dataset"]) -> tuple[np.ndarray, tuple[str, ...]]:
     """Each dataset's site, numbered from 0, and each site's name, which is that of its first dataset."""
-    pairs = [(a, b) for a, b in combinations(range(len(datasets)), 2) if _same_site(datasets[a], datasets[b])]
+
+    @cache
+    def ids(number: int) -> np.ndarray:
+        return np.union1d(datasets[number].moment_id, measurement_ids(datasets[number]))
+
+    pairs = []
+    for a, b in combinations(range(len(datasets)), 2):
+        is_same = _same_site(datasets[a], datasets[b])
+        if is_same is None:  # one may be a copy, an import or an export of the other
+            is_same = bool(np.isin(ids(a), ids(b), assume_unique=True).any())
+        if is_same:
+            pairs.append((a, b))
     site = linked_groups(len(datasets), *np.array(pairs, int).reshape(-1, 2).T)
     names = [datasets[first].name for first in np.unique(site, return_index=True)[1]]
     return site, tuple(f"{name} (site {n})" if names.count(name) > 1 else name for n, name in enumerate(names))
@@ -40,16 +55,8 @@ def conditions(data: "Dataset") -> list[str]:
     return sorted(names)
 
 
-def linked_groups(count: int, one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """int (count,): the group of each item, from 0 in order of appearance, where one[n] goes with other[n]."""
-    group = np.arange(count)
-    while (group[one] != group[other]).any():
-        np.minimum.at(group, one, group[other])
-        np.minimum.at(group, other, group[one])
-    return np.unique(group, return_inverse=True)[1]
-
-
-def _same_site(a: "Dataset", b: "Dataset") -> bool:
+def _same_site(a: "Dataset", b: "Dataset") -> bool | None:
+    """None where only their frames can tell."""
     if a.source is b.source:
         return True
     if a.scenario is not None and b.scenario is not None:
@@ -59,7 +66,7 @@ def _same_site(a: "Dataset", b: "Dataset") -> bool:
             return True
         if _stations_apart_m(a, b) < SAME_SITE_M:
             return True
-    return bool(np.isin(a.moment_id, b.moment_id).any())  # a copy, an import or an export
+    return None
 
 
 def _site_settings(data: "Dataset") -> dict[str, object]:

@@ -19,6 +19,8 @@ from beamtwin.sim.data.dataset import Dataset
 from beamtwin.sim.data.deepsense import index
 from beamtwin.sim.data.deepsense.download import Download, fold, open_download
 from beamtwin.sim.data.deepsense.passes import DAY_S
+from beamtwin.sim.data.drive_ids import measurement_ids
+from beamtwin.sim.data.groups import first_alike, linked_groups
 from beamtwin.sim.data.opening import Data, open_data
 from beamtwin.sim.data.supplied import COPIED, PART, PARTS
 
@@ -38,8 +40,6 @@ class Split:
     test: np.ndarray
     kind: str
     """How it was made, for reports: "by pass", "5 folds by frame", "from paper_split"."""
-    test_site: str | None = None
-    """The site that a fold by site tests on."""
 
 
 def make_splits(data: Dataset, split: StrPath = "pass", *, folds: int | None = None, seed: int = 0) -> list[Split]:
@@ -50,15 +50,24 @@ def make_splits(data: Dataset, split: StrPath = "pass", *, folds: int | None = N
     each site of several datasets, which tests on that site. "supplied" is the one that a task download came with.
     Anything else names a folder or zip of split CSVs.
     """
-    return [_without_copies(data, one) for one in _divided(data, split, folds, seed)]
+    return _without_copies(data, _divided(data, split, folds, seed))
 
 
-def _without_copies(data: Dataset, split: Split) -> Split:
-    """A test frame that the download also holds in another pass is not learnt from there."""
-    if not data.has_column(COPIED):
-        return split
-    copied = data.column(COPIED)
-    is_tested = (copied != 0) & np.isin(copied, copied[split.test])
+def _without_copies(data: Dataset, splits: list[Split]) -> list[Split]:
+    """A test frame that a download also holds in another pass, or that two datasets hold, is not learnt from there."""
+    if data.has_column(COPIED):
+        copied = data.column(COPIED)
+        originals = np.where(copied, first_alike(copied), np.arange(len(data)))
+        splits = [_unlike_test(split, originals) for split in splits]
+    if data.is_joined:
+        moments = _moments(data)
+        splits = [_unlike_test(split, moments) for split in splits]
+    return splits
+
+
+def _unlike_test(split: Split, key: np.ndarray) -> Split:
+    """Without the training and validation frames that have the key (frame,) of a test frame."""
+    is_tested = np.isin(key, key[split.test])
     return replace(split, train=split.train[~is_tested[split.train]], val=split.val[~is_tested[split.val]])
 
 
@@ -101,15 +110,19 @@ def _divided(data: Dataset, split: StrPath, folds: int | None, seed: int) -> lis
     splits = []
     for number, test in enumerate(tests):
         rest = np.concatenate(tests[number + 1 :] + tests[:number])
-        splits.append(divide(test, rest[: max(1, round(len(rest) / 8))], f"{folds} folds by {split}"))
+        splits.append(divide(test, _an_eighth(rest), f"{folds} folds by {split}"))
     return splits
 
 
 def _moments(data: Dataset) -> np.ndarray:
-    """int (frame,): the first frame of the same moment, in whichever of several datasets it was recorded."""
-    _, first, same = np.unique(data.moment, return_index=True, return_inverse=True)
-    _, first, same = np.unique(data.moment_id[first[same]], return_index=True, return_inverse=True)
-    return first[same]
+    """int (frame,), from 0: the same for a moment's links, in whichever of several datasets they were recorded."""
+    keys = [data.moment, data.moment_id, *([measurement_ids(data)] if data.is_joined else [])]
+    return linked_groups(len(data), np.tile(np.arange(len(data)), len(keys)), np.concatenate([*map(first_alike, keys)]))
+
+
+def _an_eighth(units: np.ndarray) -> np.ndarray:
+    """The first of some shuffled passes or moments, which validate: at least one."""
+    return units[: max(1, round(len(units) / 8))]
 
 
 def _supplied_split(data: Dataset, seed: int) -> Split:
@@ -126,7 +139,7 @@ def _supplied_split(data: Dataset, seed: int) -> Split:
             raise InputError(f"No frame of {data.name!r} is in a supplied {name} part alone. Use --split pass.")
     if not len(val):
         passes = stream(seed, "split").permutation(np.unique(data.pass_id[train]))
-        validates = np.isin(data.pass_id[train], passes[: min(len(passes) - 1, max(1, round(len(passes) / 8)))])
+        validates = np.isin(data.pass_id[train], _an_eighth(passes)) & (len(passes) > 1)
         train, val = train[~validates], train[validates]
     return Split(train, val, test, "as supplied")
 
@@ -151,10 +164,10 @@ def _split_by_site(data: Dataset, seed: int) -> list[Split]:
             )
         if repeats:
             logger.warning("%d frames of other sites repeat drives of %s, so its fold leaves them out.", repeats, name)
-        validates = np.isin(data.pass_id, others[: max(1, round(len(others) / 8))])
+        validates = np.isin(data.pass_id, _an_eighth(others))
         parts = (~in_tested_drive & ~validates, validates, tested)
         train, val, test = map(np.flatnonzero, parts)
-        splits.append(Split(train, val, test, f"{len(sites)} folds by site", name))
+        splits.append(Split(train, val, test, f"{len(sites)} folds by site"))
     return splits
 
 

@@ -56,7 +56,9 @@ def test_a_layer_combines_with_another_stations_camera_and_with_other_datasets(b
         np.testing.assert_array_equal(lent.column(name), found.seen_from(1).column(name))
     other = beamtwin.open(shutil.copytree(boxes_alone.folder, tmp_path / "other"))
     detect(other, "truth:jitter=0.01", name="noisy", overwrite=True, workers=1)
-    both, own = with_layer(beamtwin.open([boxes_alone, other]), "noisy"), with_layer(other, "noisy")
+    early = boxes_alone.pass_id == 0
+    both = with_layer(beamtwin.open([boxes_alone[early], other[~early]]), "noisy")
+    found, own = found[early], with_layer(other, "noisy")[~early]
     np.testing.assert_array_equal(both.box, np.r_[found.box, own.box])
     np.testing.assert_array_equal(both.beam, np.r_[found.beam, own.beam])
     np.testing.assert_array_equal(both.seen_from(1).box, np.r_[found.seen_from(1).box, own.seen_from(1).box])
