@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from beamtwin.learning.policies.belief.kernels import probing, tracks
+from beamtwin.learning.policies.belief.kernels.sensing import Sensing
 from beamtwin.learning.policies.belief.motion import learn_motion
 from beamtwin.learning.policies.belief.peaks import Peaks
 from beamtwin.learning.policies.belief.profiles import learn_cells
@@ -22,7 +23,7 @@ FINE_DIRECTION = 0.15
 DOUBT_RATE = 0.1
 """How fast the sensors' deviation follows the errors that the probes reveal."""
 LOG_DOUBT_LIMITS = 0.0, 3.0
-NO_SENSING = tracks.Sensing(0.0, 1.0, np.zeros(1), 1.0)
+NO_SENSING = Sensing(0.0, 1.0, np.zeros(1), 1.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +49,10 @@ class SiteModel:
         sensors = None
         if recording.has_evidence.any():
             sensors = learn_sensors(peaks, recording.evidence[np.ix_(readings.rows, readings.order)])
+        return cls.of(readings, peaks, sensors)
+
+    @classmethod
+    def of(cls, readings: Readings, peaks: Peaks, sensors: SensorModel | None = None) -> "SiteModel":
         cells, motion = learn_cells(readings, peaks), learn_motion(peaks)
         return cls(readings.order, readings.least_power, peaks.width, cells, motion, sensors)
 
@@ -55,7 +60,7 @@ class SiteModel:
 class Belief:
     """Call `open_frame`, then `probed` any number of times. Each sets `serving` and `worth`."""
 
-    def __init__(self, site: SiteModel, sensing: tracks.Sensing = NO_SENSING) -> None:
+    def __init__(self, site: SiteModel, sensing: Sensing = NO_SENSING) -> None:
         self.site = site
         """It may be replaced between frames, by one with the same cells' directions and levels."""
         num_cells, num_beams = site.cells.mean.shape

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.ndimage import median_filter
 from scipy.optimize import minimize
 
-from beamtwin.learning.policies.belief.kernels import tracks
+from beamtwin.learning.policies.belief.kernels import state, tracks
 from beamtwin.learning.policies.belief.kernels.tracks import Motion
 from beamtwin.learning.policies.belief.peaks import Peaks
 
@@ -108,11 +108,11 @@ def _gradient(peaks: Peaks, values: np.ndarray) -> np.ndarray:
 
 def _born(peaks: Peaks, weight: np.ndarray, rate: np.ndarray, speed: np.ndarray) -> np.ndarray:
     """(direction, axis, field): a new track moves as the frames of these (direction, frame) weights did."""
-    born = np.zeros((*peaks.directions.shape, tracks.FIELDS))
+    born = np.zeros((*peaks.directions.shape, state.FIELDS))
     mean = _local_mean(weight, rate, 0.0)
-    born[..., tracks.DIRECTION] = peaks.directions
-    born[..., tracks.VAR_DIRECTION] = (peaks.width / 8) ** 2
-    born[..., tracks.RATE] = mean
-    born[..., tracks.VAR_RATE] = _local_mean(weight, rate**2, speed**2) - mean**2
-    born[..., tracks.VAR_BIAS] = 1
+    born[..., state.DIRECTION] = peaks.directions
+    born[..., state.VAR_DIRECTION] = (peaks.width / 8) ** 2
+    born[..., state.RATE] = mean
+    born[..., state.VAR_RATE] = _local_mean(weight, rate**2, speed**2) - mean**2
+    born[..., state.VAR_BIAS] = 1
     return born

@@ -9,7 +9,8 @@ from scipy.sparse import csr_array
 from scipy.sparse.linalg import lsqr
 from scipy.special import expit
 
-from beamtwin.learning.policies.belief.kernels.tracks import FIELDS, Sensing, sensor_likelihood
+from beamtwin.learning.policies.belief.kernels.sensing import Sensing, sensor_likelihood
+from beamtwin.learning.policies.belief.kernels.state import FIELDS
 from beamtwin.learning.policies.belief.peaks import Peaks, beam_places, lobe_about
 
 MIN_FRAMES = 10

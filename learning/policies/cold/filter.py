@@ -10,7 +10,7 @@ import numpy as np
 
 from beamtwin.learning.policies.base import Frame
 from beamtwin.learning.policies.belief.belief import Belief
-from beamtwin.learning.policies.belief.kernels.tracks import Sensing
+from beamtwin.learning.policies.belief.kernels.sensing import Sensing
 from beamtwin.learning.policies.belief.readings import DEEPEST_SHARE
 from beamtwin.learning.policies.belief.sensors import Sighting
 from beamtwin.learning.policies.cold.plain_lobes import are_foreign, plain_lobes

@@ -8,7 +8,6 @@ from beamtwin.learning.policies.belief.belief import SiteModel
 from beamtwin.learning.policies.belief.kernels.tracks import Motion
 from beamtwin.learning.policies.belief.motion import learn_motion
 from beamtwin.learning.policies.belief.peaks import Peaks
-from beamtwin.learning.policies.belief.profiles import learn_cells
 from beamtwin.learning.policies.belief.readings import Readings
 from beamtwin.learning.policies.recording import Recording
 
@@ -43,8 +42,7 @@ class Priors:
     def of(cls, readings: Readings) -> "Priors":
         """readings: in dB over the floor."""
         peaks = Peaks.of(readings)
-        cells, motion = learn_cells(readings, peaks), learn_motion(peaks)
-        return cls(SiteModel(readings.order, readings.least_power, peaks.width, cells, motion, None), peaks)
+        return cls(SiteModel.of(readings, peaks), peaks)
 
     def motion_with(self, direction: np.ndarray, level_db: np.ndarray, elapsed_s: np.ndarray) -> Motion:
         """The motion of a site's own peaks, given as `Peaks` has them, and of a few runs of the priors'."""

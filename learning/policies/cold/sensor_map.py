@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from beamtwin.learning.policies.belief.kernels.tracks import SENSOR_FREEDOM
+from beamtwin.learning.policies.belief.kernels.sensing import SENSOR_FREEDOM
 from beamtwin.learning.policies.belief.peaks import Peaks
 from beamtwin.learning.policies.belief.sensors import Sighting
 

@@ -11,14 +11,30 @@ from typing import NamedTuple
 import numpy as np
 
 from beamtwin.common.jit import fast
+from beamtwin.learning.policies.belief.kernels.sensing import (
+    Sensing,
+    deviation_slope,
+    forget_bias,
+    learn_bias,
+    sensor_density,
+)
+from beamtwin.learning.policies.belief.kernels.state import (
+    BIAS,
+    COVARIANCE,
+    DIRECTION,
+    FIELDS,
+    RATE,
+    VAR_BIAS,
+    VAR_DIRECTION,
+    VAR_RATE,
+    add_moments,
+    clear,
+    copy_state,
+    from_moments,
+)
 
 STEADY, LOOSE, JUMP = range(3)
 EVENTS = 3
-DIRECTION, RATE, BIAS, VAR_DIRECTION, COVARIANCE, VAR_RATE, VAR_BIAS = range(7)
-"""A track's fields on each axis. RATE is in beams a second, and BIAS is the sensors' standardised lasting error."""
-FIELDS = 7
-SENSOR_FREEDOM = 4
-"""Of the Student-t of the sensors' error. `_sensor_density` has its constant and its exponent written out."""
 REACH = 20
 """A track does not arrive at directions further off than this squared Mahalanobis distance."""
 LEAST_VARIANCE = 1e-3
@@ -48,17 +64,6 @@ class Motion(NamedTuple):
     """(direction, level): the chance of each direction after a jump, given the level."""
     start: np.ndarray
     """(direction, level): the chance of each in a pass's first frame."""
-
-
-class Sensing(NamedTuple):
-    lasting: float
-    """The share of the sensors' error variance that lasts from frame to frame."""
-    memory_s: float
-    """The time in which that part falls by 1 / e."""
-    stray: np.ndarray
-    """(level,): the chance that the peak has nothing to do with the sensors' direction."""
-    flat: float
-    """The density of such a peak's error, per beam on each axis."""
 
 
 class Tracks(NamedTuple):
@@ -131,14 +136,14 @@ def advance(
             _merge(tracks, weight, here)
             if tracks.seen[1, 0] > 0:
                 state, direction = tracks.state[here], motion.directions[here]
-                slope += at_direction[here] * _deviation_slope(sensing, state, direction, tracks.seen)
-                _learn_bias(sensing, state, direction, tracks.seen)
+                slope += at_direction[here] * deviation_slope(sensing, state, direction, tracks.seen)
+                learn_bias(sensing, state, direction, tracks.seen)
 
     kept = math.exp(-elapsed_s / sensing.memory_s)
     for event in range(EVENTS):
         if event == JUMP:
             for here in range(num_directions):
-                _copy(motion.born[0, here], tracks.arrived[JUMP, here])
+                copy_state(motion.born[0, here], tracks.arrived[JUMP, here])
                 work.reach[here] = 1.0
             where = motion.landing
         else:
@@ -161,7 +166,7 @@ def _move(motion: Motion, tracks: Tracks, work: Work, event: int, elapsed_s: flo
     ahead, spread, reach = work.ahead, work.spread, work.reach
     for here in range(num_directions):
         reach[here] = 0.0
-        _clear(arrived[here])
+        clear(arrived[here])
     for source in range(num_directions):
         peak = work.at_direction[source]
         if peak == 0:
@@ -180,14 +185,14 @@ def _move(motion: Motion, tracks: Tracks, work: Work, event: int, elapsed_s: flo
                 _arrive(ahead, directions[here], spread, share, arrived[here])
     for here in range(num_directions):
         if reach[here] > 0:
-            _from_moments(arrived[here], reach[here], arrived[here])
+            from_moments(arrived[here], reach[here], arrived[here])
 
 
 @fast.entry
 def weigh(motion: Motion, sensing: Sensing, tracks: Tracks, weight: np.ndarray) -> None:
     """Set `weight` (direction, level) to the prior times the likelihood of `tracks.seen`."""
     prior, seen = tracks.prior, tracks.seen
-    _clear(weight)
+    clear(weight)
     total = 0.0
     for event in range(EVENTS):
         for here in range(len(weight)):
@@ -195,7 +200,7 @@ def weigh(motion: Motion, sensing: Sensing, tracks: Tracks, weight: np.ndarray) 
                 continue
             density = 0.0
             if seen[1, 0] > 0:
-                density = _sensor_density(sensing, tracks.arrived[event, here], motion.directions[here], seen)
+                density = sensor_density(sensing, tracks.arrived[event, here], motion.directions[here], seen)
             for level in range(weight.shape[1]):
                 if seen[1, 0] > 0:
                     prior[event, here, level] *= density + sensing.stray[level] * (sensing.flat - density)
@@ -216,15 +221,15 @@ def motion_likelihood(
     """
     num_axes = direction.shape[1]
     state, ahead, merged, spread = work.state, work.ahead, work.merged, work.spread
-    _clear(events)
+    clear(events)
     total = 0.0
     for frame in range(len(direction)):
         here, level = cell[frame, 0], cell[frame, 1]
         if elapsed_s[frame] < 0:
-            _copy(motion.born[1, here], state)
+            copy_state(motion.born[1, here], state)
             continue
         source, before = cell[frame - 1, 0], cell[frame - 1, 1]
-        _clear(merged)
+        clear(merged)
         for event in range(JUMP):  # STEADY and LOOSE
             _predict(motion, state, source, event, elapsed_s[frame], 0.0, ahead)
             chance, distance = motion.transition[event, before, level], 0.0
@@ -236,40 +241,12 @@ def motion_likelihood(
             _arrive(ahead, direction[frame], spread, events[frame, event], merged)
         events[frame, JUMP] = motion.transition[JUMP, before, level] * motion.landing[here, level]
         for axis in range(num_axes):
-            _add_moments(motion.born[0, here, axis], events[frame, JUMP], merged[axis])
+            add_moments(motion.born[0, here, axis], events[frame, JUMP], merged[axis])
         chance = events[frame, STEADY] + events[frame, LOOSE] + events[frame, JUMP]
         for event in range(EVENTS):
             events[frame, event] /= chance
-        _from_moments(merged, chance, state)
+        from_moments(merged, chance, state)
         total += math.log(chance)
-    return total
-
-
-@fast.entry
-def sensor_likelihood(
-    sensing: Sensing,
-    state: np.ndarray,
-    direction: np.ndarray,
-    seen: np.ndarray,
-    level: np.ndarray,
-    elapsed_s: np.ndarray,
-    strayed: np.ndarray,
-) -> float:
-    """The log-likelihood of `seen` (frame, 2, axis) given known directions. Sets each frame's chance of `strayed`.
-
-    state: (axis, field), to work in.
-    """
-    _clear(state)
-    total = 0.0
-    for frame in range(len(direction)):
-        kept = math.exp(-elapsed_s[frame] / sensing.memory_s) if elapsed_s[frame] >= 0 else 0.0
-        for axis in range(len(state)):
-            _forget(state[axis], kept, state[axis])
-        stray = sensing.stray[level[frame]]
-        density = (1 - stray) * _sensor_density(sensing, state, direction[frame], seen[frame]) + stray * sensing.flat
-        strayed[frame] = stray * sensing.flat / density
-        _learn_bias(sensing, state, direction[frame], seen[frame])
-        total += math.log(density)
     return total
 
 
@@ -293,13 +270,7 @@ def _predict(
         then[VAR_DIRECTION] += wander + turn * elapsed_s**2 / 3
         then[COVARIANCE] = growth * (now[COVARIANCE] + span_s * now[VAR_RATE]) + turn * elapsed_s / 2
         then[VAR_RATE] = growth**2 * now[VAR_RATE] + turn
-        _forget(now, kept, then)
-
-
-@fast.inlined
-def _forget(now: np.ndarray, kept: float, then: np.ndarray) -> None:
-    then[BIAS] = kept * now[BIAS]
-    then[VAR_BIAS] = 1 + kept**2 * (now[VAR_BIAS] - 1)
+        forget_bias(now, kept, then)
 
 
 @fast.inlined
@@ -320,48 +291,10 @@ def _arrive(ahead: np.ndarray, direction: np.ndarray, spread: np.ndarray, share:
 
 
 @fast.inlined
-def _add_moments(track: np.ndarray, share: float, into: np.ndarray) -> None:
-    into[DIRECTION] += share * track[DIRECTION]
-    into[RATE] += share * track[RATE]
-    into[BIAS] += share * track[BIAS]
-    into[VAR_DIRECTION] += share * (track[VAR_DIRECTION] + track[DIRECTION] ** 2)
-    into[COVARIANCE] += share * (track[COVARIANCE] + track[DIRECTION] * track[RATE])
-    into[VAR_RATE] += share * (track[VAR_RATE] + track[RATE] ** 2)
-    into[VAR_BIAS] += share * (track[VAR_BIAS] + track[BIAS] ** 2)
-
-
-@fast.inlined
-def _from_moments(moments: np.ndarray, total: float, state: np.ndarray) -> None:
-    for axis in range(len(state)):
-        track = state[axis]
-        for field in range(FIELDS):
-            track[field] = moments[axis, field] / total
-        track[VAR_DIRECTION] -= track[DIRECTION] ** 2
-        track[COVARIANCE] -= track[DIRECTION] * track[RATE]
-        track[VAR_RATE] -= track[RATE] ** 2
-        track[VAR_BIAS] -= track[BIAS] ** 2
-
-
-@fast.inlined
-def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    """Assigning to a slice would take seconds to compile."""
-    for axis in range(len(source)):
-        for field in range(FIELDS):
-            target[axis, field] = source[axis, field]
-
-
-@fast.inlined
-def _clear(table: np.ndarray) -> None:
-    for row in range(len(table)):
-        for column in range(table.shape[1]):
-            table[row, column] = 0.0
-
-
-@fast.inlined
 def _merge(tracks: Tracks, weight: np.ndarray, here: int) -> None:
     """Merge the tracks that came to a direction, each by its event's chance now that the probes are in."""
     state = tracks.state[here]
-    _clear(state)
+    clear(state)
     total = 0.0
     for level in range(weight.shape[1]):
         if weight[here, level] == 0:
@@ -371,48 +304,5 @@ def _merge(tracks: Tracks, weight: np.ndarray, here: int) -> None:
         for event in range(EVENTS):
             share = weight[here, level] * tracks.prior[event, here, level] / prior
             for axis in range(len(state)):
-                _add_moments(tracks.arrived[event, here, axis], share, state[axis])
-    _from_moments(state, total, state)
-
-
-@fast.inlined
-def _sensor_error(
-    sensing: Sensing, track: np.ndarray, direction: np.ndarray, seen: np.ndarray, axis: int
-) -> tuple[float, float]:
-    """The sensors' error less its expected lasting part, in deviations, and the variance that it should have."""
-    error = (seen[0, axis] - direction[axis]) / seen[1, axis] - math.sqrt(sensing.lasting) * track[axis, BIAS]
-    return error, 1 + sensing.lasting * (track[axis, VAR_BIAS] - 1)
-
-
-@fast.inlined
-def _deviation_slope(sensing: Sensing, track: np.ndarray, direction: np.ndarray, seen: np.ndarray) -> float:
-    """The Student-t's score for its scale."""
-    score = 0.0
-    for axis in range(len(track)):
-        error, variance = _sensor_error(sensing, track, direction, seen, axis)
-        score += (SENSOR_FREEDOM + 1) * error**2 / (SENSOR_FREEDOM * variance + error**2) - 1
-    return score
-
-
-@fast.inlined
-def _sensor_density(sensing: Sensing, track: np.ndarray, direction: np.ndarray, seen: np.ndarray) -> float:
-    """Student-t on each axis."""
-    density = 1.0
-    for axis in range(len(track)):
-        error, variance = _sensor_error(sensing, track, direction, seen, axis)
-        tail = 1 + error**2 / (SENSOR_FREEDOM * variance)
-        density *= 0.375 / (seen[1, axis] * tail**2 * math.sqrt(variance * tail))
-    return density
-
-
-@fast.inlined
-def _learn_bias(sensing: Sensing, state: np.ndarray, direction: np.ndarray, seen: np.ndarray) -> None:
-    """A Kalman update in which a far-off error counts as a noisier one."""
-    root = math.sqrt(sensing.lasting)
-    for axis in range(len(state)):
-        track = state[axis]
-        error, variance = _sensor_error(sensing, state, direction, seen, axis)
-        variance *= max((SENSOR_FREEDOM + error**2 / variance) / (SENSOR_FREEDOM + 4), 1.0)
-        gain = root * track[VAR_BIAS] / variance
-        track[BIAS] += gain * error
-        track[VAR_BIAS] *= 1 - gain * root
+                add_moments(tracks.arrived[event, here, axis], share, state[axis])
+    from_moments(state, total, state)
