@@ -5,11 +5,11 @@ from .detect.training import train_detector as train_detector
 from .environment import BeamTracking as BeamTracking
 from .export import export_onnx as export_onnx
 from .handover.loop import Handover as Handover
-from .loop import Recipe as Recipe
 from .policies.base import Policy as Policy
 from .predictor import Predictor as Predictor
 from .predictor import load_predictor as load_predictor
 from .predictors.networks import Network as Network
+from .recipe import Recipe as Recipe
 from .scores import frame_scores as frame_scores
 from .tasks.base import Classification as Classification
 from .tasks.base import Regression as Regression

@@ -19,6 +19,12 @@ EDGE = 0.01
 
 MOTION_MEMORY_S = 0.4
 """A past frame's weight in the line fitted to a history falls by e over this time."""
+MAX_DEVIATIONS = 8
+"""Standardised values are cut here, since one that hardly varies in training would explode when it does vary."""
+
+
+def standardised(xp: Any, values: Array, centre: Array, spread: Array) -> Array:
+    return xp.clip((values - centre) / spread, -MAX_DEVIATIONS, MAX_DEVIATIONS)
 
 
 def coordinates(xp: Any, source: Input, weights: Mapping[str, Array], inputs: Array) -> Array:

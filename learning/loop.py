@@ -13,22 +13,8 @@ from torch.optim.adam import adam
 from beamtwin.common.errors import InputError
 from beamtwin.common.seeds import stream
 from beamtwin.learning.predictors.weights import CALIBRATION, Inputs, Setup, Weights, arrays_of
+from beamtwin.learning.recipe import Recipe, epochs_of
 from beamtwin.learning.tasks.base import Task
-
-MAX_EPOCH_FRAMES = 20_000
-"""An epoch on a larger dataset is a fresh sample of this many frames, which bounds the time."""
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """How to train a network with Adam and the task's loss."""
-
-    batch: int = 128
-    rate: float = 1e-3
-    epochs: int = 50
-    milestones: tuple[int, ...] = (30, 40)
-    """The rate falls tenfold after each of these epochs."""
-    weight_decay: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -132,15 +118,12 @@ def train_network(
         for frames in inputs.pieces(batch):
             yield task.loss(module(inputs.take(frames)), targets[frames]) * (len(frames) / len(batch))
 
-    optimiser, rng = Adam(module.parameters(), recipe.weight_decay), stream(setup.seed, "batches")
+    optimiser = Adam(module.parameters(), recipe.weight_decay)
     best, best_score = state_of(module), -np.inf
-    for epoch in range(max(round(recipe.epochs * setup.effort), 1)):
-        rate = recipe.rate * setup.rate_scale * 0.1 ** sum(epoch >= at * setup.effort for at in recipe.milestones)
+    for epoch, (rate, batches) in enumerate(epochs_of(recipe, setup, len(targets))):
         module.train()
-        order = torch.tensor(rng.permutation(len(targets))[:MAX_EPOCH_FRAMES], device=device)
-        for batch in order.split(recipe.batch):
-            if len(batch) > 1 or len(order) == 1:  # batch normalisation can't learn from a lone frame
-                optimiser.step(losses(batch), rate)
+        for batch in batches:
+            optimiser.step(losses(torch.as_tensor(batch, device=device)), rate)
         module.eval()
         count = len(val_targets)
         score = task.validation_score(val_inputs.through(module, count), val_targets) if count else epoch

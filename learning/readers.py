@@ -140,7 +140,7 @@ class _LidarScan(Reader):
     is_slow = True
 
     def present(self, data: Dataset) -> np.ndarray:
-        return _has_scan(data, "lidar")
+        return _has_scan(data, self.field.removesuffix("_scan"))
 
     def recorded(self, data: Dataset) -> np.ndarray:
         return self.present(data)
@@ -161,9 +161,6 @@ class _LidarScan(Reader):
 
 class _RadarScan(_LidarScan):
     """The raw samples, as a range-angle picture."""
-
-    def present(self, data: Dataset) -> np.ndarray:
-        return _has_scan(data, "radar")
 
     def stored(self, data: Dataset) -> np.ndarray:
         pictures = np.zeros((len(data), *radar_pictures.SHAPE), np.float16)

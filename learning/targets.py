@@ -64,6 +64,13 @@ def bump(beam: np.ndarray, layout: BeamLayout, width: float) -> np.ndarray:
     return np.exp(np.maximum(-0.5 * np.square(distance / np.float32(width)), -60))[place]
 
 
+def soft_targets(examples: Examples) -> np.ndarray:
+    """(frame, beam) soft targets: sharpened powers, or a label smoothed over its neighbours."""
+    targets = np.maximum(examples.level, 0.5) ** TARGET_POWER
+    targets[~examples.has_power] = bump(examples.beam[~examples.has_power], examples.layout, 0.4)
+    return targets / targets.sum(axis=1, keepdims=True)
+
+
 def best_inverse_temperature(
     logits: np.ndarray, beam: np.ndarray, prior_frames: float = 0.0, outlier_odds: float = 0.0
 ) -> float:
@@ -94,6 +101,15 @@ def best_inverse_temperature(
     if slope(most) <= 0:
         return float(np.exp(most))
     return float(np.exp(brentq(slope, least, most, xtol=1e-3)))
+
+
+def calibrated(
+    logits: np.ndarray, examples: Examples, frames: np.ndarray, prior_frames: float, outlier_odds: float = 0.0
+) -> Weights:
+    """The inverse temperature and what beam sets need, from the logits of some of the examples, held out."""
+    beam = examples.beam[frames]
+    factor = np.array([best_inverse_temperature(logits, beam, prior_frames, outlier_odds)], np.float32)
+    return {"inverse_temperature": factor} | calibration(factor * logits, beam, examples.pass_id[frames])
 
 
 def calibration(logits: np.ndarray, beam: np.ndarray, pass_id: np.ndarray) -> Weights:

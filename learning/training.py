@@ -64,6 +64,10 @@ def fit(
     if chosen is not None and chosen.name == BLOCKAGE.name:
         input = input or blockage.default_input(train)
     model = resolve_model(model, input, chosen, window, ahead)
+    if device not in ("auto", "cpu") and not model.baseline:
+        from beamtwin.learning.loop import pick_device
+
+        pick_device(device)  # refuses one that is not there, even for a network that learns on the CPU
     learns_beams = model.task.name == BEAM.name
     val = train.subset([]) if val is None else val
     if val.num_beams != train.num_beams:

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from beamtwin.common.errors import InputError
 from beamtwin.learning.features import Array
-from beamtwin.learning.inputs import BOX, Input
+from beamtwin.learning.inputs import BOX, MAX_INPUT_BYTES, Input
 from beamtwin.learning.predictors.weights import CALIBRATION, Setup, Weights
 from beamtwin.learning.tasks.base import Task
 from beamtwin.learning.tasks.beam import BEAM
@@ -108,6 +109,11 @@ class ArrayModel(Model):
     @abstractmethod
     def logits(self, xp: Any, weights: Mapping[str, Array], inputs: Array) -> Array:
         """(frame, beam). `xp` is the `numpy` or the `torch` module."""
+
+    def check_holds(self, data: Dataset, num_frames: int) -> None:
+        """Refuse to read so many frames of this data at once, if they are too large."""
+        if self.read(data.subset(0)).nbytes * num_frames > MAX_INPUT_BYTES:
+            raise InputError(f"{self.name} would hold over 1 GiB of {self.input.name}. Use fewer frames or inputs.")
 
     def module(self, weights: Weights, num_beams: int) -> "nn.Module":
         from beamtwin.learning.loop import Functional

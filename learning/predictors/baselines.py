@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from beamtwin.learning.features import Array, coordinates, fit_coordinates
 from beamtwin.learning.inputs import Input
 from beamtwin.learning.predictors.base import ArrayModel, BlindModel, Setup, Weights
-from beamtwin.learning.targets import Examples, best_inverse_temperature, bump, calibration
+from beamtwin.learning.targets import Examples, bump, calibrated, calibration
 from beamtwin.sim.data.dataset import Dataset
 
 NEIGHBOURS = 48
@@ -54,9 +54,7 @@ class LastBeam(ArrayModel):
     def fit(self, train: Dataset, val: Dataset, setup: Setup) -> Weights:
         examples = Examples.read(self, train, val, setup)
         scored = examples.sample()
-        power_db, beam = examples.inputs[scored], examples.beam[scored]
-        factor = np.array([best_inverse_temperature(power_db, beam, prior_frames=1)], np.float32)
-        return {"inverse_temperature": factor} | calibration(factor * power_db, beam, examples.pass_id[scored])
+        return calibrated(examples.inputs[scored], examples, scored, prior_frames=1)
 
     def logits(self, xp: Any, weights: Mapping[str, Array], inputs: Array) -> Array:
         return weights["inverse_temperature"] * inputs
@@ -89,10 +87,8 @@ class Neighbours(ArrayModel):
                 if score > best_score:
                     best_score, logits = score, np.log(blend + 1e-6)
                     weights |= {"stretch": stretch, "reach": np.array([reach])}
-        inverse_temperature = best_inverse_temperature(logits, beam, prior_frames=1)
         weights |= {"points": points * weights["stretch"], "profiles": profiles}
-        weights["inverse_temperature"] = np.array([inverse_temperature], np.float32)
-        return weights | calibration(inverse_temperature * logits, beam, examples.pass_id[scored])
+        return weights | calibrated(logits, examples, scored, prior_frames=1)
 
     def logits(self, xp: Any, weights: Mapping[str, Array], inputs: Array) -> Array:
         """By brute force, for export; `forward` gives the same from a k-d tree."""

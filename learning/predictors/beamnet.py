@@ -14,8 +14,14 @@ import numpy as np
 
 from beamtwin.learning.features import Array
 from beamtwin.learning.inputs import Input
+from beamtwin.learning.predictors.arrays import last_axis_softmax
 from beamtwin.learning.predictors.base import ArrayModel, Setup, Weights
-from beamtwin.learning.predictors.beamnet_layers import beam_logits, input_features, last_axis_softmax, locate
+<<<<<<< Updated upstream
+from beamtwin.learning.predictors.beamnet_layers import beam_logits, input_features, last_axis_softmax
+=======
+from beamtwin.learning.predictors.beamnet_layers import beam_logits, input_features
+>>>>>>> Stashed changes
+from beamtwin.learning.predictors.beamnet_training import train_beamnet
 from beamtwin.learning.predictors.fusion.layers import fuse, gather_evidence
 from beamtwin.learning.readers import POINTS
 from beamtwin.learning.targets import Examples
@@ -59,17 +65,15 @@ class BeamNet(ArrayModel):
         if "places" in weights:
             by_member = fuse(xp, weights, gather_evidence(xp, self._source, weights, inputs)).logits
         else:
-            index, _, variance = locate(xp, weights, input_features(xp, self.input, weights, inputs))
-            by_member = beam_logits(xp, weights, index, variance)
+            by_member = beam_logits(xp, weights, input_features(xp, self.input, weights, inputs))
         return xp.log(last_axis_softmax(xp, weights["inverse_temperature"] * by_member).mean(0) + 1e-30)
 
     def fit(self, train: Dataset, val: Dataset, setup: Setup) -> Weights:
-        from beamtwin.learning.predictors.beamnet_training import train_beamnet
-        from beamtwin.learning.predictors.fusion.training import train_fused
-
         examples = Examples.read(self, train, val, setup)
         if self.input.kind in POINTS and self.input.window == 1 and train.beam_layout.is_one_row:
             return train_beamnet(self.input, examples, setup)
+        from beamtwin.learning.predictors.fusion.training import train_fused  # which loads torch
+
         return train_fused(self._source, examples, train, setup)
 
     @property

@@ -7,13 +7,16 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
-from beamtwin.common.errors import InputError
 from beamtwin.common.seeds import stream
-from beamtwin.learning.features import Array
-from beamtwin.learning.inputs import MAX_INPUT_BYTES, Input
+from beamtwin.learning.features import Array, standardised
+from beamtwin.learning.inputs import Input
 from beamtwin.learning.predictors.base import ArrayModel, BlindModel
 from beamtwin.learning.predictors.mlp import dense_layers, he_weights
-from beamtwin.learning.predictors.weights import Setup, Weights
+from beamtwin.learning.predictors.weights import Setup, Weights, as_float32
+<<<<<<< Updated upstream
+=======
+from beamtwin.learning.recipe import Recipe
+>>>>>>> Stashed changes
 from beamtwin.learning.tasks.base import Regression, Task
 from beamtwin.learning.tasks.beam import BEAM
 from beamtwin.sim.data.dataset import Dataset
@@ -22,8 +25,6 @@ WIDTH = 128
 HIDDEN_LAYERS = 2
 BATCH = 64
 LEAST_STEPS = 1500
-MAX_DEVIATIONS = 8
-"""Standardised values are cut here, since one that hardly varies in training would explode when it does vary."""
 COUNTS = (5, 3, 8, 1, 12, 20, 32)
 """Candidates for the number of neighbours. The first is taken when there are no validation frames."""
 TUNING_FRAMES = 2000
@@ -39,13 +40,14 @@ class GenericMlp(ArrayModel):
     name = "mlp"
 
     def logits(self, xp: Any, weights: Mapping[str, Array], inputs: Array) -> Array:
-        outputs = dense_layers(xp, weights, _standardised(xp, weights, inputs), HIDDEN_LAYERS)
+        outputs = dense_layers(xp, weights, _standardised(xp, weights, inputs), HIDDEN_LAYERS)[-1]
         return outputs * weights["output_spread"] + weights["output_centre"]
 
     def fit(self, train: Dataset, val: Dataset, setup: Setup) -> Weights:
-        from beamtwin.learning.loop import Recipe, repeatable, train_network
+        from beamtwin.learning.loop import repeatable, train_network
 
-        inputs, targets = _read_all(self, train), self.task.targets(train)
+        self.check_holds(train, len(train))
+        inputs, targets = self.read(train), self.task.targets(train)
         start = setup.start or self._initial(inputs, self.task.as_vectors(train), stream(setup.seed, "weights"))
         module = self.module(start, self.task.num_outputs(train))
         for name, values in module.named_parameters():
@@ -63,7 +65,7 @@ class GenericMlp(ArrayModel):
         weights["output_centre"] = self.task.outputs_for(np, vectors.mean(axis=0))
         is_regression = isinstance(self.task, Regression)
         weights["output_spread"] = vectors.std(axis=0) if is_regression else np.ones(vectors.shape[1])
-        return {name: values.astype(np.float32) for name, values in weights.items()}
+        return as_float32(weights)
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,8 @@ class Nearest(ArrayModel):
     baseline = True
 
     def fit(self, train: Dataset, val: Dataset, setup: Setup) -> Weights:
-        inputs = _read_all(self, train)
+        self.check_holds(train, len(train))
+        inputs = self.read(train)
         fixed = _scaling(inputs) | {"vectors": self.task.as_vectors(train)}
         points = _standardised(np, fixed, inputs)
         relevance = _relevance(points, fixed["vectors"])
@@ -138,12 +141,6 @@ class Constant(BlindModel):
         return xp.zeros_like(inputs[:, :1]) + weights["outputs"]
 
 
-def _read_all(model: ArrayModel, data: Dataset) -> np.ndarray:
-    if model.read(data.subset(0)).nbytes * len(data) > MAX_INPUT_BYTES:
-        raise InputError(f"{model.name} would hold over 1 GiB of {model.input.name}. Use fewer frames or inputs.")
-    return model.read(data)
-
-
 def _scaling(inputs: np.ndarray) -> Weights:
     flat = inputs.reshape(len(inputs), -1)
     spread = flat.std(axis=0, dtype=float)
@@ -153,7 +150,7 @@ def _scaling(inputs: np.ndarray) -> Weights:
 
 def _standardised(xp: Any, weights: Mapping[str, Array], inputs: Array) -> Array:
     flat = inputs.reshape(-1, len(weights["centre"]))
-    return xp.clip((flat - weights["centre"]) / weights["spread"], -MAX_DEVIATIONS, MAX_DEVIATIONS)
+    return standardised(xp, flat, weights["centre"], weights["spread"])
 
 
 def _relevance(points: np.ndarray, vectors: np.ndarray) -> np.ndarray:

@@ -5,9 +5,9 @@ import math
 import torch
 from torch import nn
 
-from beamtwin.learning.loop import Recipe
 from beamtwin.learning.predictors.gps_hint import GpsHead, waves
 from beamtwin.learning.predictors.networks import Network
+from beamtwin.learning.recipe import Recipe
 from beamtwin.sim.data.lidar.panorama import HALF_RANGE_M, SHAPE
 
 HARMONICS = 48

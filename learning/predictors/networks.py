@@ -13,9 +13,10 @@ from torch import nn
 
 from beamtwin.common.errors import InputError
 from beamtwin.learning.inputs import Input, InputLike, named_input
-from beamtwin.learning.loop import Recipe, Stream, as_tensors, load_state, repeatable, train_network
+from beamtwin.learning.loop import Stream, as_tensors, load_state, repeatable, train_network
 from beamtwin.learning.predictors.base import Model, Setup, Weights
 from beamtwin.learning.predictors.weights import Inputs, arrays_of, frame_shape
+from beamtwin.learning.recipe import Recipe
 from beamtwin.learning.tasks.base import Task
 from beamtwin.learning.tasks.beam import BEAM
 from beamtwin.sim.data.dataset import Dataset
@@ -51,7 +52,7 @@ class Network(Model):
         self.task = task
 
     def for_task(self, task: Task) -> Model:
-        return self if task.name == BEAM.name else type(self)(self.build, self.input, self.name, self.recipe, task)
+        return self if task.name == BEAM.name else self.changed(task=task)
 
     def for_frames(self, window: int, ahead: int) -> Model:
         return self.changed(input=named_input(self.input, 1 if self.build is lenet else window, ahead))

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import nn
 
-from beamtwin.learning.loop import Recipe
 from beamtwin.learning.predictors.gps_hint import GpsHead
 from beamtwin.learning.predictors.networks import Network
 from beamtwin.learning.radar_pictures import SHAPE
+from beamtwin.learning.recipe import Recipe
 from beamtwin.sim.data.dataset import Dataset
 
 HARMONICS = 24

@@ -16,8 +16,9 @@ from beamtwin.common.seeds import stream
 from beamtwin.common.threads import chunks, thread_map
 from beamtwin.learning.backbones import Backbone, count_parameters
 from beamtwin.learning.inputs import IMAGE
-from beamtwin.learning.loop import Recipe, load_state, module_runner, repeatable, state_of, train_network
+from beamtwin.learning.loop import load_state, module_runner, repeatable, state_of, train_network
 from beamtwin.learning.predictors.base import Model, Setup, Weights
+from beamtwin.learning.recipe import Recipe
 from beamtwin.sim.data.dataset import Dataset
 
 SIZE_PX = (384, 224)

@@ -1,6 +1,8 @@
 """What training is given, and what it returns."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -32,6 +34,10 @@ def example_inputs(shape: list[int] | dict[str, list[int]], frames: int) -> Inpu
 
 def arrays_of(inputs: Inputs) -> list[np.ndarray]:
     return list(inputs.values()) if isinstance(inputs, dict) else [inputs]
+
+
+def as_float32(weights: Mapping[str, Any]) -> Weights:
+    return {name: np.asarray(values, np.float32) for name, values in weights.items()}
 
 
 @dataclass(frozen=True)

@@ -72,10 +72,6 @@ class Blockage(Classification):
             "predicted_in_frames": np.where(np.isnan(chance), -1, frames_until(predicted)),
         }
 
-    @property
-    def _column(self) -> str:
-        return f"{self.name} target {self.ahead}"
-
 
 BLOCKAGE = Blockage()
 

@@ -8,13 +8,11 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from beamtwin.common.errors import InputError
-from beamtwin.learning.features import Array
-from beamtwin.learning.inputs import MAX_INPUT_BYTES, Input
+from beamtwin.learning.features import Array, standardised
+from beamtwin.learning.inputs import Input
 from beamtwin.learning.predictors.base import ArrayModel, Weights
 from beamtwin.learning.predictors.blockage.tracks import Tracks, follow, follow_all
 from beamtwin.learning.predictors.blockage.user import around_user, follow_user
-from beamtwin.learning.predictors.generic import MAX_DEVIATIONS
 from beamtwin.learning.readers import MAX_BOXES
 from beamtwin.learning.tasks.base import Task
 from beamtwin.learning.tasks.blockage import BLOCKAGE, blocked_within
@@ -73,8 +71,7 @@ class BlockageModel(ArrayModel):
 
     def examples(self, train: Dataset, val: Dataset) -> Examples:
         """The training frames, and then the validation frames."""
-        if self.read(train.subset(0)).nbytes * (len(train) + len(val)) > MAX_INPUT_BYTES:
-            raise InputError(f"{self.name} would hold over 1 GiB of {self.input.name}. Use fewer frames or inputs.")
+        self.check_holds(train, len(train) + len(val))
         parts = [part for part in (train, val) if len(part)]
         return Examples(
             np.concatenate([self.read(part) for part in parts]),
@@ -100,8 +97,7 @@ class BlockageModel(ArrayModel):
             if kind == "powers":
                 parts[kind] = values
             elif kind != "boxes":
-                standard = (values - weights[f"centre{number}"]) / weights[f"spread{number}"]
-                parts[kind] = xp.clip(standard, -MAX_DEVIATIONS, MAX_DEVIATIONS)
+                parts[kind] = standardised(xp, values, weights[f"centre{number}"], weights[f"spread{number}"])
         return parts
 
     def tracks(self, xp: Any, weights: Mapping[str, Array], inputs: Array) -> Tracks:
@@ -154,7 +150,3 @@ def fit_calibration(odds: np.ndarray, target: np.ndarray) -> np.ndarray:
         return np.logaddexp(0, changed).sum() - changed @ comes + change @ (change * [5, 0.5])
 
     return (minimize(loss, np.zeros(2), method="L-BFGS-B").x + np.array([1, 0])).astype(np.float32)
-
-
-def as_float32(weights: Mapping[str, Any]) -> Weights:
-    return {name: np.asarray(values, np.float32) for name, values in weights.items()}

@@ -10,13 +10,12 @@ import numpy as np
 from beamtwin.learning.features import Array
 from beamtwin.learning.predictors.blockage.base import (
     BlockageModel,
-    as_float32,
     class_logits,
     fit_calibration,
     fit_logistic,
 )
 from beamtwin.learning.predictors.blockage.tracks import Tracks, overlap
-from beamtwin.learning.predictors.weights import Setup, Weights
+from beamtwin.learning.predictors.weights import Setup, Weights, as_float32
 from beamtwin.learning.tasks.blockage import first_blocked
 from beamtwin.sim.data.dataset import Dataset
 

@@ -12,7 +12,6 @@ from beamtwin.learning.features import Array
 from beamtwin.learning.predictors.blockage.base import (
     BlockageModel,
     Examples,
-    as_float32,
     class_logits,
     fit_calibration,
 )
@@ -20,7 +19,7 @@ from beamtwin.learning.predictors.blockage.baselines import fit_column
 from beamtwin.learning.predictors.blockage.layers import SECTORS, Features, hazards, initial_weights
 from beamtwin.learning.predictors.blockage.ripple import fit_noise, outline, ripple
 from beamtwin.learning.predictors.blockage.tracks import Tracks
-from beamtwin.learning.predictors.weights import Setup, Weights
+from beamtwin.learning.predictors.weights import Setup, Weights, as_float32
 from beamtwin.sim.data.dataset import Dataset
 
 MEMBERS = 5

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from beamtwin.learning.features import Array
+from beamtwin.learning.predictors.arrays import relu
 from beamtwin.learning.predictors.blockage.ripple import CHANNELS
 from beamtwin.learning.predictors.blockage.tracks import Tracks, overlap
 from beamtwin.learning.predictors.weights import Weights
@@ -42,7 +43,7 @@ def hazards(
         by_frame = features.series @ weights["series_weight"] + weights["series_bias"]
         if features.ripple is not None:
             by_frame = by_frame + _sectors(xp, weights, features.ripple)
-        window = _relu(xp, by_frame).reshape(-1, len(weights["window_weight"]))
+        window = relu(xp, by_frame).reshape(-1, len(weights["window_weight"]))
         total = total + dropout(_dense(xp, weights, "window", window)) @ weights["hazard_weight"]
     if features.tracks is not None:
         total = total + _object_hazards(xp, weights, features.tracks, features.series)
@@ -77,7 +78,7 @@ def _object_hazards(xp: Any, weights: Mapping[str, Array], tracks: Tracks, serie
     inside = xp.tanh(overlap(xp, tracks, column, weights["steps"]) / OVERLAP_SCALE)
 
     own = xp.concatenate([objects, inside], 2) @ weights["object_weight"] + weights["object_bias"]
-    hidden = _dense(xp, weights, "hidden", _relu(xp, own + (context @ weights["context_weight"])[:, None]))
+    hidden = _dense(xp, weights, "hidden", relu(xp, own + (context @ weights["context_weight"])[:, None]))
     logits = hidden @ weights["threat_weight"] + weights["overlap_gain"] * inside[:, :, 1:]
     return xp.log(xp.exp(weights["unseen_bias"]) + xp.exp(xp.clip(logits, -ABSENT, ABSENT / 2) - padding).sum(1))
 
@@ -111,8 +112,4 @@ def initial_weights(rng: np.random.Generator, features: Features, steps: int) ->
 
 
 def _dense(xp: Any, weights: Mapping[str, Array], name: str, values: Array) -> Array:
-    return _relu(xp, values @ weights[f"{name}_weight"] + weights[f"{name}_bias"])
-
-
-def _relu(xp: Any, values: Array) -> Array:
-    return np.maximum(values, 0) if xp is np else xp.relu(values)
+    return relu(xp, values @ weights[f"{name}_weight"] + weights[f"{name}_bias"])

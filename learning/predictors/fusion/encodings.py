@@ -9,11 +9,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from beamtwin.learning.features import Array, coordinates, fit_coordinates, fit_hints, hints
+<<<<<<< Updated upstream
+from beamtwin.learning.features import Array, fit_coordinates, fit_hints
 from beamtwin.learning.inputs import Input
-from beamtwin.learning.predictors.beamnet_layers import last_axis_softmax
+from beamtwin.learning.predictors.beamnet_layers import input_features, last_axis_softmax
 from beamtwin.learning.predictors.fusion.arrays import median
-from beamtwin.learning.predictors.weights import Weights
+=======
+from beamtwin.learning.features import Array, fit_coordinates, fit_hints, standardised
+from beamtwin.learning.inputs import Input
+from beamtwin.learning.predictors.arrays import last_axis_softmax, median
+from beamtwin.learning.predictors.beamnet_layers import input_features
+>>>>>>> Stashed changes
+from beamtwin.learning.predictors.weights import Weights, as_float32
 from beamtwin.learning.readers import POINTS
 
 PICTURES = ("thumbnail", "lidar_scan", "radar_scan")
@@ -21,7 +28,6 @@ PICTURE_COLUMNS = 64
 """A wider picture's columns are averaged down to about this many."""
 MOST_LAGS = 5
 """Of a window's older frames, this many are read, ever further apart."""
-MAX_DEVIATIONS = 8
 LOBE_SHARPNESS = (8, 60)
 """A sweep's centre is taken with its powers to these exponents: that of the main lobe, and of its very top."""
 
@@ -36,8 +42,7 @@ class Candidates(NamedTuple):
 def candidates(xp: Any, part: Input, own: Mapping[str, Array], values: Array) -> Candidates:
     """With standardised features. values: (frame, window, ...). own: the constants of `fit_encoding`."""
     features, weight = _encode(xp, part, own, values)
-    features = (features - own["feature_centre"]) / own["feature_spread"]
-    return Candidates(xp.clip(features, -MAX_DEVIATIONS, MAX_DEVIATIONS), weight)
+    return Candidates(standardised(xp, features, own["feature_centre"], own["feature_spread"]), weight)
 
 
 def fit_encoding(part: Input, values: np.ndarray, is_set: bool, beam_places: np.ndarray) -> Weights:
@@ -54,7 +59,7 @@ def fit_encoding(part: Input, values: np.ndarray, is_set: bool, beam_places: np.
     elif is_set:
         records = values[:, 0][values[:, 0, :, -1] > 0]
         own["record_spread"] = records.std(axis=0) + 1e-6 if len(records) else np.ones(values.shape[-1])
-    own = {name: np.asarray(constant, np.float32) for name, constant in own.items()}
+    own = as_float32(own)
     features, weight = _encode(np, part, own, values)
     share = (weight / max(weight.sum(), 1e-9))[..., None].astype(float)
     centre = (share * features).sum(axis=(0, 1))
@@ -90,7 +95,7 @@ def _lags(window: int) -> list[int]:
 def _features(xp: Any, part: Input, own: Mapping[str, Array], values: Array) -> Array:
     """(frame, feature) of one frame of the window."""
     if part.kind in POINTS:
-        return xp.concat([coordinates(xp, part, own, values), hints(xp, part, own, values)], 1)
+        return input_features(xp, part, own, values)
     if part.kind == "mask":
         return _moments(xp, own["cells"], values[:, 0])
     if part.kind == "powers":

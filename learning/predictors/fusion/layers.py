@@ -11,8 +11,13 @@ from typing import Any, NamedTuple
 
 from beamtwin.learning.features import Array
 from beamtwin.learning.inputs import Input
-from beamtwin.learning.predictors.beamnet_layers import last_axis_softmax
+<<<<<<< Updated upstream
+from beamtwin.learning.predictors.beamnet_layers import last_axis_softmax, network
 from beamtwin.learning.predictors.fusion.arrays import largest, take
+=======
+from beamtwin.learning.predictors.arrays import largest, last_axis_softmax, take
+from beamtwin.learning.predictors.beamnet_layers import network
+>>>>>>> Stashed changes
 from beamtwin.learning.predictors.fusion.encodings import Candidates, candidates
 from beamtwin.learning.predictors.fusion.probes import probe_likelihood
 
@@ -80,9 +85,7 @@ def expert(xp: Any, own: Mapping[str, Array], seen: Candidates) -> Mixture:
     members, axes = len(own["weight0"]), len(own["unit"])
     count, width = seen.features.shape[-2:]
     features = seen.features.reshape(*seen.features.shape[:-3], -1, width)
-    hidden = xp.tanh(features @ own["weight0"] + own["bias0"])
-    hidden = hidden + xp.tanh(hidden @ own["weight1"] + own["bias1"])
-    outputs = (0.2 * (hidden @ own["weight2"]) + own["bias2"]).reshape(members, -1, count, COMPONENTS, 2 * axes + 1)
+    outputs = network(xp, own, features).outputs.reshape(members, -1, count, COMPONENTS, 2 * axes + 1)
     line = (seen.features @ own["slope"] + own["intercept"])[..., None, :]
     logits = outputs[..., -1] + xp.log(seen.weight + 1e-12)[..., None]
     share = last_axis_softmax(xp, logits.reshape(members, -1, count * COMPONENTS))

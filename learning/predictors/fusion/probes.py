@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 
 from beamtwin.common.seeds import stream
 from beamtwin.learning.features import Array
-from beamtwin.learning.predictors.fusion.arrays import median
+from beamtwin.learning.predictors.arrays import median
 from beamtwin.learning.predictors.weights import Weights
 
 DEGREES = 6.0

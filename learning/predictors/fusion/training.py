@@ -10,15 +10,8 @@ from beamtwin.common.threads import chunks
 from beamtwin.learning.features import Array
 from beamtwin.learning.inputs import Input
 from beamtwin.learning.loop import Adam, pick_device, repeatable
-from beamtwin.learning.predictors.beamnet_training import (
-    LEAST_TO_HOLD_OUT,
-    beam_order,
-    calibrated,
-    learning_rate,
-    shuffled,
-    soft_targets,
-    true_indices,
-)
+from beamtwin.learning.predictors import ensemble
+from beamtwin.learning.predictors.beam_indices import beam_order, true_indices
 from beamtwin.learning.predictors.fusion import places as lattices
 from beamtwin.learning.predictors.fusion import probes, table
 from beamtwin.learning.predictors.fusion.encodings import Candidates, candidates, fit_encoding
@@ -32,14 +25,12 @@ from beamtwin.learning.predictors.fusion.layers import (
 )
 from beamtwin.learning.predictors.weights import Setup, Weights
 from beamtwin.learning.readers import POINTS
-from beamtwin.learning.targets import Examples
+from beamtwin.learning.targets import Examples, calibrated, soft_targets
 from beamtwin.sim.data.beam_layout import BeamLayout
 from beamtwin.sim.data.dataset import Dataset
 
 MEMBERS = 5
-WIDTH = 32
-BATCH = 48
-RATE = 0.03
+MOST_STEPS = 3000
 HIDDEN_SHARE = 0.15
 """In training, each input of several is hidden this often, so that the others learn to do without it."""
 OUTLIER_ODDS = 0.2
@@ -56,7 +47,6 @@ TUNING_PRECISION = 20.0
 
 def train_fused(source: Input, examples: Examples, train: Dataset, setup: Setup) -> Weights:
     """Each member leaves out its own share of the frames, on which the probabilities are then calibrated."""
-    count = len(examples.beam)
     weights = dict(setup.start or _layout(source, examples, train))
     directions = _directions(examples, weights["beam_places"])
     held_out_likelihoods = {}
@@ -68,7 +58,7 @@ def train_fused(source: Input, examples: Examples, train: Dataset, setup: Setup)
     for number, likelihood in held_out_likelihoods.items():
         evidence[number] = evidence[number]._replace(likelihood=likelihood)
 
-    fold = examples.folds(MEMBERS) if count >= LEAST_TO_HOLD_OUT else np.full(count, -1)
+    fold = ensemble.member_folds(examples, MEMBERS)
     places, step = weights["places"], float(weights["step"][0])
     priors = [START_FRAMES * weights["win_shares"]] if setup.start else table.priors(places, weights["beam_places"])
     targets, assumed = table.choose(examples, soft_targets(examples), places, step, directions, priors)
@@ -78,11 +68,12 @@ def train_fused(source: Input, examples: Examples, train: Dataset, setup: Setup)
     weights["win_shares"] = table.win_shares(others, assumed)
 
     weights |= _descend(weights, evidence, directions, targets, fold, setup)
-    if count >= LEAST_TO_HOLD_OUT:
+    if (fold >= 0).all():
         frames = examples.sample()
         parts = [frames[part] for part in chunks(len(frames), 256)]
         logits = np.concatenate([fuse(np, weights, _of_frames(evidence, part)).logits for part in parts], axis=1)
-        weights |= calibrated(logits[fold[frames], np.arange(len(frames))], examples, frames, OUTLIER_ODDS)
+        held_out = logits[fold[frames], np.arange(len(frames))]
+        weights |= calibrated(held_out, examples, frames, ensemble.PRIOR_FRAMES, OUTLIER_ODDS)
     return weights | {"win_shares": table.win_shares(total, assumed)}
 
 
@@ -97,9 +88,8 @@ def _descend(
     # A GPU only slows a network this small, so "auto" means the CPU.
     device = pick_device("cpu" if setup.device == "auto" else setup.device)
     count, rng = len(fold), stream(setup.seed, "batches")
-    steps, size = max(round(np.clip(14 * np.sqrt(count), 100, 3000) * setup.effort), 1), min(BATCH, max(count, 12))
-    pools = (np.flatnonzero(fold != member) for member in range(MEMBERS))
-    batches = np.stack([shuffled(pool, steps * size, rng).reshape(steps, size) for pool in pools], axis=1)
+    batches = ensemble.draw_batches(fold, MEMBERS, MOST_STEPS, setup.effort, rng)
+    steps, _, size = batches.shape
 
     def tensor(values: np.ndarray) -> torch.Tensor:
         return torch.as_tensor(values, device=device)
@@ -115,7 +105,7 @@ def _descend(
         centres,
         [(precision + added * (not name.endswith("bias2"))) / count for name, precision in precisions.items()],
     )
-    optimiser, rate = Adam(trained, beta2=0.99), RATE * setup.rate_scale * (0.5 if setup.start else 1)
+    optimiser = Adam(trained, beta2=ensemble.BETA2)
     with repeatable(setup.seed):
         for step, frames in enumerate(batches):
             batch = _of_frames(evidence, frames, tensor)
@@ -132,7 +122,7 @@ def _descend(
             loss = loss - 0.5 * ((fused.posterior * near).sum(-1) + 1e-4).log().sum()
             for number, mixture in fused.mixtures.items():
                 loss = loss - (batch[number].present * log_density(torch, mixture, truth)).sum()
-            optimiser.step(loss / size, rate * learning_rate(step, steps), prior)
+            optimiser.step(loss / size, ensemble.learning_rate(step, steps, setup), prior)
     return {name: live[name].detach().cpu().numpy() for name in precisions}
 
 
@@ -234,12 +224,8 @@ def _network(
     line, unit = _robust_plane(seen._replace(features=seen.features[..., :used]), directions)
     outputs = np.zeros((COMPONENTS, 2 * axes + 1))
     outputs[:, axes:-1] = np.linspace(0, 1, COMPONENTS)[:, None]  # a narrow component and a wide one
-    return {
-        "weight0": rng.normal(0, 1.5 * min(1, (6 / width) ** 0.5), (MEMBERS, width, WIDTH)),
-        "bias0": rng.normal(0, 1, (MEMBERS, 1, WIDTH)),
-        "weight1": rng.normal(0, WIDTH**-0.5, (MEMBERS, WIDTH, WIDTH)),
-        "bias1": np.zeros((MEMBERS, 1, WIDTH)),
-        "weight2": np.zeros((MEMBERS, WIDTH, outputs.size)),
+    deviation = 1.5 * min(1, (6 / width) ** 0.5)
+    return ensemble.initial_network(rng, MEMBERS, width, outputs.size, deviation) | {
         "bias2": np.tile(outputs.ravel(), (MEMBERS, 1, 1)),
         "trust": np.zeros((MEMBERS, 1, 1)),
         "slope": np.pad(line[:-1], ((0, width - used), (0, 0))),

@@ -7,6 +7,18 @@ import numpy as np
 from beamtwin.learning.features import Array
 
 
+def relu(xp: Any, values: Array) -> Array:
+    return np.maximum(values, 0) if xp is np else xp.relu(values)
+
+
+def last_axis_softmax(xp: Any, logits: Array) -> Array:
+    """SciPy's leaves denormal numbers, which slow the product that follows."""
+    if xp is not np:
+        return xp.softmax(logits, -1)
+    shares = xp.exp(xp.maximum(logits - logits.max(-1, keepdims=True), -60))
+    return shares / shares.sum(-1, keepdims=True)
+
+
 def median(xp: Any, values: Array) -> Array:
     """Along the last axis, which is kept."""
     rising, count = np.sort(values) if xp is np else values.sort(-1).values, values.shape[-1]
