@@ -16,11 +16,7 @@ from beamtwin.learning.features import Array
 from beamtwin.learning.inputs import Input
 from beamtwin.learning.predictors.arrays import last_axis_softmax
 from beamtwin.learning.predictors.base import ArrayModel, Setup, Weights
-<<<<<<< Updated upstream
-from beamtwin.learning.predictors.beamnet_layers import beam_logits, input_features, last_axis_softmax
-=======
 from beamtwin.learning.predictors.beamnet_layers import beam_logits, input_features
->>>>>>> Stashed changes
 from beamtwin.learning.predictors.beamnet_training import train_beamnet
 from beamtwin.learning.predictors.fusion.layers import fuse, gather_evidence
 from beamtwin.learning.readers import POINTS

@@ -11,10 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-<<<<<<< Updated upstream
-=======
 from beamtwin.learning.predictors.arrays import last_axis_softmax
->>>>>>> Stashed changes
 from beamtwin.learning.predictors.beamnet_layers import (
     LEAST_ERROR,
     OUTPUT_GAIN,
@@ -23,10 +20,6 @@ from beamtwin.learning.predictors.beamnet_layers import (
     Head,
     degrees_of_freedom,
     head,
-<<<<<<< Updated upstream
-    last_axis_softmax,
-=======
->>>>>>> Stashed changes
     locate,
 )
 from beamtwin.learning.predictors.weights import Weights

@@ -80,19 +80,6 @@ def head(xp: Any, weights: Mapping[str, Array], index: Array, variance: Array) -
     spline = last_axis_softmax(xp, -0.5 * from_knots * from_knots)
     logits = spline @ (TABLE_GAIN * (weights["table"] + weights["beam_bias"])) - (degrees + 1) / 2 * log_distance
     return Head(logits, offset, squared_scale, log_distance, spline)
-<<<<<<< Updated upstream
-
-
-def degrees_of_freedom(xp: Any, weights: Mapping[str, Array]) -> Array:
-    return DEGREES * xp.exp(weights["tails"])
-
-
-def beam_logits(xp: Any, weights: Mapping[str, Array], features: Array) -> Array:
-    """(member, frame, beam)"""
-    location = locate(xp, weights, features)
-    return head(xp, weights, location.direction, location.variance).logits
-=======
->>>>>>> Stashed changes
 
 
 def degrees_of_freedom(xp: Any, weights: Mapping[str, Array]) -> Array:

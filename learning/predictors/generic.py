@@ -13,10 +13,7 @@ from beamtwin.learning.inputs import Input
 from beamtwin.learning.predictors.base import ArrayModel, BlindModel
 from beamtwin.learning.predictors.mlp import dense_layers, he_weights
 from beamtwin.learning.predictors.weights import Setup, Weights, as_float32
-<<<<<<< Updated upstream
-=======
 from beamtwin.learning.recipe import Recipe
->>>>>>> Stashed changes
 from beamtwin.learning.tasks.base import Regression, Task
 from beamtwin.learning.tasks.beam import BEAM
 from beamtwin.sim.data.dataset import Dataset

@@ -15,10 +15,7 @@ from beamtwin.learning.inputs import BOX, POSITION, Input, named_input
 from beamtwin.learning.predictors.arrays import last_axis_softmax, relu
 from beamtwin.learning.predictors.base import ArrayModel, Model, Setup, Weights
 from beamtwin.learning.predictors.weights import as_float32
-<<<<<<< Updated upstream
-=======
 from beamtwin.learning.recipe import Recipe, epochs_of
->>>>>>> Stashed changes
 from beamtwin.sim.data.dataset import Dataset
 
 WIDTH = 175

@@ -9,17 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-<<<<<<< Updated upstream
-from beamtwin.learning.features import Array, fit_coordinates, fit_hints
-from beamtwin.learning.inputs import Input
-from beamtwin.learning.predictors.beamnet_layers import input_features, last_axis_softmax
-from beamtwin.learning.predictors.fusion.arrays import median
-=======
 from beamtwin.learning.features import Array, fit_coordinates, fit_hints, standardised
 from beamtwin.learning.inputs import Input
 from beamtwin.learning.predictors.arrays import last_axis_softmax, median
 from beamtwin.learning.predictors.beamnet_layers import input_features
->>>>>>> Stashed changes
 from beamtwin.learning.predictors.weights import Weights, as_float32
 from beamtwin.learning.readers import POINTS
 

@@ -11,13 +11,8 @@ from typing import Any, NamedTuple
 
 from beamtwin.learning.features import Array
 from beamtwin.learning.inputs import Input
-<<<<<<< Updated upstream
-from beamtwin.learning.predictors.beamnet_layers import last_axis_softmax, network
-from beamtwin.learning.predictors.fusion.arrays import largest, take
-=======
 from beamtwin.learning.predictors.arrays import largest, last_axis_softmax, take
 from beamtwin.learning.predictors.beamnet_layers import network
->>>>>>> Stashed changes
 from beamtwin.learning.predictors.fusion.encodings import Candidates, candidates
 from beamtwin.learning.predictors.fusion.probes import probe_likelihood
 
