@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from beamtwin.scenes.settings.base import Point
 from beamtwin.scenes.settings.camera import CameraSettings, LookSettings
 from beamtwin.scenes.settings.gps import GpsSettings
@@ -17,6 +19,7 @@ from beamtwin.scenes.settings.materials import MaterialSettings
 from beamtwin.scenes.settings.radar import RadarSettings
 from beamtwin.scenes.settings.radio import RadioSettings
 from beamtwin.scenes.settings.weather import WeatherSettings
+from beamtwin.scenes.world import mount_axes
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,16 @@ class Station:
     gps: GpsSettings
     weather: WeatherSettings
     radar: RadarSettings
+
+    @property
+    def array_yaw_deg(self) -> float:
+        """Where the array faces, anticlockwise from east."""
+        return self.yaw_deg + self.array.yaw_deg
+
+    @property
+    def array_axes(self) -> np.ndarray:
+        """Rows right, down and forward of the array, in world axes."""
+        return mount_axes(self.array_yaw_deg, self.array.tilt_deg)
 
 
 SECTIONS = (

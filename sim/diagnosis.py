@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from beamtwin.scenes.angles import wrapped_deg
 from beamtwin.scenes.scenario import Scenario
 from beamtwin.scenes.settings.traffic import WindowSettings
 from beamtwin.scenes.station import Station
@@ -17,7 +18,8 @@ from beamtwin.scenes.traffic.replay import load_replay
 from beamtwin.scenes.world import mount_axes
 from beamtwin.sim.camera.lens import Lens
 from beamtwin.sim.data.dataset import Dataset
-from beamtwin.sim.data.links import link_passes, of_fixed_users
+from beamtwin.sim.data.groups import first_alike
+from beamtwin.sim.data.links import link_passes, of_fixed_users, on_vehicles
 
 NEARLY_ALL = 0.9
 LARGE_SHARE = 0.2
@@ -93,7 +95,7 @@ class _Links:
 
     def of_vehicles(self) -> "_Links":
         """Without the fixed users, and the drones, which may hover."""
-        return self.where(self.data.user_id < self.scenario.traffic.users)
+        return self.where(on_vehicles(self.data))
 
     def of_bodies(self) -> "_Links":
         """Without the fixed users, which no camera can see."""
@@ -184,7 +186,7 @@ def _outages(links: _Links) -> str | None:
 
 def _array_faces_away(links: _Links) -> str | None:
     station, offset_m = links.station, links.data.true_position
-    _, _, boresight = mount_axes(station.yaw_deg + station.array.yaw_deg, station.array.tilt_deg)
+    _, _, boresight = station.array_axes
     behind = offset_m @ boresight < 0
     # A pass may start behind the mast and come round to its front.
     may_come_round = links.scenario.traffic.users and not links.pass_ended and np.any(offset_m @ _heading(station) <= 0)
@@ -332,7 +334,7 @@ def _one_label(links: _Links) -> str | None:
 
     if not links.pass_ended and (station.number or _travel_m(data) < FAR_M):
         return None
-    right, _, _ = mount_axes(station.yaw_deg + station.array.yaw_deg, station.array.tilt_deg)
+    right, _, _ = station.array_axes
     angle_deg, peak_deg = np.degrees(np.arcsin(data.true_position @ right / links.range_m)), codebook.peak_deg
     where = f"The UE stays {angle_deg.min():.0f} to {angle_deg.max():.0f} degrees right of the array's boresight"
     if angle_deg.min() > peak_deg.max() or angle_deg.max() < peak_deg.min():
@@ -349,8 +351,8 @@ def _one_label(links: _Links) -> str | None:
 
 def _travel_m(data: Dataset) -> float:
     """The furthest that a UE gets, within a pass, from where it was first."""
-    _, first, inverse = np.unique(link_passes(data), return_index=True, return_inverse=True)
-    return float(np.linalg.norm(data.true_position - data.true_position[first[inverse]], axis=1).max())
+    start_m = data.true_position[first_alike(link_passes(data))]
+    return float(np.linalg.norm(data.true_position - start_m, axis=1).max())
 
 
 def _heading(station: Station) -> np.ndarray:
@@ -361,5 +363,5 @@ def _heading(station: Station) -> np.ndarray:
 def _aim_deg(offsets_m: np.ndarray, station: Station) -> tuple[int, int]:
     """The yaw from the mast's heading, and the tilt, that face the middle of these offsets (frame, 3) from the mast."""
     east, north, up = np.mean(offsets_m / np.linalg.norm(offsets_m, axis=1, keepdims=True), axis=0)
-    yaw_deg = (np.degrees(np.arctan2(north, east)) - station.yaw_deg + 180) % 360 - 180
+    yaw_deg = wrapped_deg(np.degrees(np.arctan2(north, east)) - station.yaw_deg)
     return round(yaw_deg), round(np.degrees(np.arctan2(-up, np.hypot(east, north))))

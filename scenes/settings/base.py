@@ -4,7 +4,7 @@ import os.path
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, field_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
 
 
 class Settings(BaseModel):
@@ -33,3 +33,9 @@ UserFile = Annotated[Path, AfterValidator(_resolve)]
 """A file of the user's, relative to the scenario file that names it. It need not exist until it is read."""
 
 Point = tuple[float, float, float]
+
+
+LatitudeLongitude = tuple[Annotated[float, Field(ge=-90, le=90)], Annotated[float, Field(ge=-180, le=180)]]
+
+AS_PAIRS = BeforeValidator(lambda table: tuple(table.items()) if isinstance(table, dict) else table)
+"""Settings are hashable, so a TOML table is kept as pairs."""

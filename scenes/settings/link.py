@@ -198,6 +198,10 @@ class CodebookSettings(Settings):
     """A weight matrix, written out."""
 
     @property
+    def elevation_sector_deg(self) -> float:
+        return self.vertical_sector_deg or self.sector_deg
+
+    @property
     def is_steered(self) -> bool:
         return not (self.file or self.patterns or self.weights)
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from beamtwin.scenes.settings.base import Point, Settings, UserFile
+from beamtwin.scenes.settings.base import AS_PAIRS, LatitudeLongitude, Point, Settings, UserFile
 from beamtwin.scenes.site_files import scene_file
 
 MAX_LANES = 64
@@ -72,7 +72,7 @@ class SiteSettings(Settings):
     file: UserFile | None = None
     """For `map`, OpenStreetMap (XML or PBF) or GeoJSON; for `mesh`, Sionna XML, a mesh, or the name of a scene of
     Sionna RT's, such as `munich`."""
-    material_map: tuple[tuple[str, str], ...] = ()
+    material_map: Annotated[tuple[tuple[str, str], ...], AS_PAIRS] = ()
     """For `mesh`: a table from the file's names to radio materials."""
     file_up: Literal["y", "z"] | None = None
     """For `mesh`: the file's upward axis. Unless set, y for glTF and z for the rest."""
@@ -140,6 +140,11 @@ class SiteSettings(Settings):
     bays: tuple[tuple[Coordinate, Coordinate, float], ...] = Field((), max_length=1000)
     """Further parking bays: east and north in metres, and heading in degrees."""
 
+    @property
+    def kerb_side(self) -> int:
+        """1 where traffic keeps left, and -1 where it keeps right."""
+        return 1 if self.drive_on == "left" else -1
+
     def named_files(self) -> list[Path]:
         """The files that `file` names in turn: an XML scene's meshes and includes, or a glTF file's buffers."""
         if self.kind != "mesh" or self.file is None:
@@ -152,11 +157,6 @@ class SiteSettings(Settings):
     @classmethod
     def _by_name(cls, value: Any) -> Any:
         return scene_file(value) if isinstance(value, str) else value
-
-    @field_validator("material_map", mode="before")
-    @classmethod
-    def _from_table(cls, value: Any) -> Any:
-        return tuple(value.items()) if isinstance(value, dict) else value
 
     @model_validator(mode="after")
     def _has_what_its_kind_needs(self) -> Self:
@@ -200,7 +200,7 @@ class Aimed(Settings):
 class BaseStation(Aimed):
     """Station 0. A procedural street is dressed for it, and passes are staged in front of it."""
 
-    location_deg: tuple[Annotated[float, Field(ge=-90, le=90)], Annotated[float, Field(ge=-180, le=180)]] | None = None
+    location_deg: LatitudeLongitude | None = None
     """Latitude and longitude on a map. The BS is then the world's origin, and `position_m` gives only its height."""
     position_m: Point = Field(USUAL_STATION_M, validate_default=True)
     """The array's centre: east, north, up."""

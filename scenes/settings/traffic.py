@@ -11,7 +11,7 @@ from pydantic import (
     model_validator,
 )
 
-from beamtwin.scenes.settings.base import Point, Settings, UserFile
+from beamtwin.scenes.settings.base import AS_PAIRS, LatitudeLongitude, Point, Settings, UserFile
 from beamtwin.scenes.settings.camera import CameraSettings
 from beamtwin.scenes.settings.site import Place, SpeedRange
 
@@ -26,15 +26,9 @@ def _our_name(name: Any) -> Any:
     return AMERICAN_NAMES.get(name, name) if isinstance(name, str) else name
 
 
-def _pairs(table: Any) -> Any:
-    """Settings are hashable, so a TOML table is kept as pairs."""
-    return tuple(table.items()) if isinstance(table, dict) else table
-
-
 VehicleName = Literal["saloon", "suv", "van", "pickup", "bus", "lorry"]
 Kind = Annotated[VehicleName, BeforeValidator(_our_name)]
 FileKind = Annotated[Literal[VehicleName, "car", "tram", "train", "pedestrian", "none"], BeforeValidator(_our_name)]
-LatitudeLongitude = tuple[Annotated[float, Field(ge=-90, le=90)], Annotated[float, Field(ge=-180, le=180)]]
 Size = Annotated[float, Field(ge=0.3, le=25)]
 Offset = Annotated[float, Field(ge=-15, le=15)]
 
@@ -177,9 +171,9 @@ class TrafficSettings(Settings):
     """The unit of a table's times (`s`, `ms`, `us`, `ns`), or the seconds per frame. Unless set, as its name says."""
     file_max_gap_s: float | None = Field(None, gt=0)
     """A body is absent between rows of a table that are further apart. Unless set, where it can't have driven on."""
-    file_columns: Annotated[tuple[tuple[str, str], ...] | None, BeforeValidator(_pairs)] = None
+    file_columns: Annotated[tuple[tuple[str, str], ...] | None, AS_PAIRS] = None
     """A table from beamtwin's names for columns, such as `time_ms`, to those in `file`."""
-    file_kinds: Annotated[tuple[tuple[str, FileKind], ...] | None, BeforeValidator(_pairs)] = None
+    file_kinds: Annotated[tuple[tuple[str, FileKind], ...] | None, AS_PAIRS] = None
     """A table from the types in `file`, with wildcards, to a vehicle's kind, car, tram, train, pedestrian or none."""
 
     @field_validator("file_time_unit", mode="wrap")

@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from beamtwin.common.errors import InputError
+from beamtwin.scenes.angles import wrapped_deg
 from beamtwin.scenes.scenario import Scenario
 from beamtwin.scenes.settings.site import BaseStation
 from beamtwin.scenes.siting.heights import HeightMap
@@ -112,5 +113,5 @@ def in_sector(scenario: Scenario, mast_m: np.ndarray, yaw_deg: float | np.ndarra
     traffic = scenario.traffic
     half_deg = min(traffic.sector_deg, traffic.window.width_deg / 2 if traffic.recorded_window else 180)
     east, north = (points_m[:, :2] - mast_m[:2]).T
-    off_deg = (np.degrees(np.arctan2(north, east)) - yaw_deg + 180) % 360 - 180
+    off_deg = wrapped_deg(np.degrees(np.arctan2(north, east)) - yaw_deg)
     return (np.abs(off_deg) <= half_deg) & (np.hypot(east, north) <= traffic.max_range_m)

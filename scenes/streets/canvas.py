@@ -8,7 +8,7 @@ import shapely
 from numpy.typing import ArrayLike
 
 from beamtwin.scenes.streets import lines
-from beamtwin.scenes.streets.solids import halves, triangulate
+from beamtwin.scenes.streets.solids import cells, halves, triangulate
 from beamtwin.scenes.world import Finish, VisualMesh
 
 EYE_GRID_M = 5.0
@@ -45,7 +45,7 @@ class Canvas:
         first = lines.unit(np.cross(along, (0.83, 0.55, 0.02)))
         angles = np.linspace(0, 2 * np.pi, sides + 1)[:, None, None]
         rings = points + np.reshape(radii, (-1, 1)) * (np.cos(angles) * first + np.sin(angles) * np.cross(along, first))
-        self.quads(np.stack([rings[:-1, :-1], rings[1:, :-1], rings[1:, 1:], rings[:-1, 1:]], axis=2), colour, finish)
+        self.quads(cells(rings), colour, finish)
 
     @contextmanager
     def raised(self, height_m: float) -> Iterator[None]:

@@ -29,8 +29,7 @@ def check_users_lanes(plan: SitePlan, flat_ground: bool) -> None:
                 "Leave the heights out of its points_m, or set site.ground = false."
             ).at(route.points[route.points[:, 2].argmin()] + plan.origin)
         way = terrain.densified(route.points)
-        steps = shapely.linestrings(np.stack([way[:-1, :2], way[1:, :2]], axis=1))
-        for step, index in footprints.query(steps, "intersects").T:
+        for step, index in footprints.query(lines.segments(way), "intersects").T:
             building, (east, north, up) = plan.buildings[index], way[step] + plan.origin
             if building.base_m - LOWEST_PASSAGE_M < up - building.foot_m < building.height_m - terrain.KERB_M:
                 raise Misplaced(
@@ -65,7 +64,7 @@ def clear_part(route: Route, walls: shapely.STRtree) -> Route | None:
 
     along_m = np.arange(0, length_m + 2 * OVERHANG_M) - OVERHANG_M
     points = lines.at(swept, along_m + OVERHANG_M)
-    steps = shapely.linestrings(np.stack([points[:-1], points[1:]], axis=1))
+    steps = lines.segments(points)
     clear = ~np.isin(np.arange(len(steps)), walls.query(steps, "dwithin", CLEARANCE_M)[0])
     stretches = [(start, end) for start, end in lines.runs(clear) if end - start > SHORTEST_M]
     if not stretches:

@@ -5,6 +5,7 @@ import numpy as np
 from beamtwin.scenes.streets import lines
 from beamtwin.scenes.streets.canvas import Canvas
 from beamtwin.scenes.streets.plan import LAMP_HEIGHT_M, LAMP_RADIUS_M, Lamp, StreetTree
+from beamtwin.scenes.streets.solids import cells
 from beamtwin.scenes.world import Finish
 
 BARK = (0.085, 0.062, 0.045)
@@ -17,7 +18,7 @@ def _sphere() -> np.ndarray:
     """(quad, 4, 3): a coarse unit sphere."""
     polar, azimuth = np.meshgrid(np.linspace(0, np.pi, 5), np.linspace(0, 2 * np.pi, 7))
     grid = np.stack([np.sin(polar) * np.cos(azimuth), np.sin(polar) * np.sin(azimuth), np.cos(polar)], axis=-1)
-    return np.stack([grid[:-1, :-1], grid[1:, :-1], grid[1:, 1:], grid[:-1, 1:]], axis=2).reshape(-1, 4, 3)
+    return cells(grid).reshape(-1, 4, 3)
 
 
 _SPHERE = _sphere()

@@ -48,7 +48,7 @@ def draw_ground(canvas: Canvas, plan: SitePlan, site: SiteSettings) -> None:
     canvas.area(road.difference(road.buffer(-0.3)), PAINT_HEIGHT_M / 2, (0.16, 0.155, 0.15), Finish.ASPHALT)
     if site.kind != "lanes":
         for one, ends in road_ends(plan.roads).items():
-            _mark_road(canvas, one, ends, 1 if site.drive_on == "left" else -1)
+            _mark_road(canvas, one, ends, site.kerb_side)
     _mark_bays(canvas, plan)
 
 

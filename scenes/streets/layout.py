@@ -12,14 +12,10 @@ from beamtwin.common.seeds import stream
 from beamtwin.scenes.settings.site import BaseStation, SiteSettings
 from beamtwin.scenes.streets import clearance, lines, roads, roadside
 from beamtwin.scenes.streets.placement import Placed, check_in_the_open
-from beamtwin.scenes.streets.plan import Bay, Building, Misplaced, Road, Route, SitePlan, noting
+from beamtwin.scenes.streets.plan import Bay, Building, Road, Route, SitePlan, noting, raise_first
 
 ROAD_REACH_M = 400.0
 """How far a procedural road runs from its middle: far enough that no vehicle reaches its end during a pass."""
-
-
-def kerb_side(site: SiteSettings) -> int:
-    return 1 if site.drive_on == "left" else -1
 
 
 def has_ground(site: SiteSettings) -> bool:
@@ -29,8 +25,7 @@ def has_ground(site: SiteSettings) -> bool:
 def make_plan(site: SiteSettings, station: BaseStation) -> SitePlan:
     """The plan of a site. It is shared between callers, who must not change it."""
     plan = draft_plan(site, station)
-    if plan.faults:
-        raise Misplaced(str(plan.faults[0])).at(plan.faults[0].place_m)
+    raise_first(plan.faults)
     return plan
 
 
@@ -76,7 +71,7 @@ def _lay_out(site: SiteSettings, station: BaseStation, version: object) -> SiteP
             clearance.check_users_lanes(plan, flat_ground=has_ground(site) and site.kind != "mesh")
     else:
         walls = clearance.walls_of(plan.buildings)
-        found = roads.find_routes(plan.roads, kerb_side(site), site.kind == "map" and site.through_routes)
+        found = roads.find_routes(plan.roads, site.kerb_side, site.kind == "map" and site.through_routes)
         routes = (clearance.clear_part(route, walls) for route in found)
         plan.routes = [route for route in routes if route is not None]
     plan.walkways = _walkways(plan, site)
@@ -146,7 +141,7 @@ def _line_the_street(plan: SitePlan, site: SiteSettings, station: BaseStation) -
     if site.buildings:
         roadside.add_buildings(plan, site, middle, keep_clear)
     roadside.add_furniture(plan, site, middle, facing)
-    roadside.add_bays(plan, kerb_side(site))
+    roadside.add_bays(plan, site.kerb_side)
 
 
 def _walkways(plan: SitePlan, site: SiteSettings) -> list[np.ndarray]:

@@ -39,6 +39,11 @@ def left_of(vectors: np.ndarray) -> np.ndarray:
     return vectors[..., ::-1] * (-1, 1)
 
 
+def segments(line: np.ndarray) -> np.ndarray:
+    """(point - 1,): each step as a shapely line, seen from above."""
+    return shapely.linestrings(np.stack([line[:-1, :2], line[1:, :2]], axis=1))
+
+
 def cut(line: np.ndarray, start_m: float, end_m: float) -> np.ndarray:
     part = substring(shapely.LineString(line), start_m, end_m)
     return without_repeats(shapely.get_coordinates(part, include_z=line.shape[1] == 3))

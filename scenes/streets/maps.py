@@ -15,7 +15,7 @@ from beamtwin.scenes.streets import clearance, lines, roads, roadside
 from beamtwin.scenes.streets.map_axes import map_projections
 from beamtwin.scenes.streets.map_features import Feature
 from beamtwin.scenes.streets.mapfiles import read_features
-from beamtwin.scenes.streets.plan import FLOOR_HEIGHT_M, Building, Road, SitePlan
+from beamtwin.scenes.streets.plan import FLOOR_HEIGHT_M, Building, Road, SitePlan, building_height_m
 
 DRIVEN = {
     "motorway",
@@ -138,10 +138,8 @@ def _buildings(outline: Feature, site: SiteSettings) -> list[Building]:
         return []
     floors = _metres(tags, "building:levels", "levels", "num_floors", "floors")
     is_low = tags.get("building") in ("roof", "garage", "garages", "shed", "carport", "kiosk", "hut")
-    height_m = (
-        _metres(tags, "height", "building:height")
-        or (floors or (1 if is_low else sum(site.floors) / 2)) * FLOOR_HEIGHT_M + 1.4
-    )
+    usual_floors = 1 if is_low else sum(site.floors) / 2
+    height_m = _metres(tags, "height", "building:height") or building_height_m(floors or usual_floors)
     base_m = _metres(tags, "min_height") or (_metres(tags, "building:min_level") or 0) * FLOOR_HEIGHT_M
     if tags.get("building") in ("roof", "carport") or base_m >= height_m:
         base_m = max(height_m - 0.4, 0.0)

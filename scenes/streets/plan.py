@@ -26,6 +26,11 @@ TALLEST_M = 3.6
 """The height of the tallest vehicle."""
 
 
+def building_height_m(floors: float) -> float:
+    """With a higher ground floor, and a parapet."""
+    return floors * FLOOR_HEIGHT_M + 1.4
+
+
 @dataclass(frozen=True, eq=False)
 class Road:
     """A stretch between two junctions or ends. Roads that share an end point are joined there."""
@@ -126,6 +131,12 @@ class Misplaced(InputError):
     def at(self, place_m: Sequence[float] | np.ndarray) -> "Misplaced":
         self.place_m = float(place_m[0]), float(place_m[1])
         return self
+
+
+def raise_first(faults: list[Misplaced]) -> None:
+    """A copy is raised, since the list is cached and must not collect tracebacks."""
+    if faults:
+        raise Misplaced(str(faults[0])).at(faults[0].place_m)
 
 
 @contextmanager

@@ -10,7 +10,6 @@ from beamtwin.common.seeds import stream
 from beamtwin.scenes.settings.site import SiteSettings
 from beamtwin.scenes.streets import lines
 from beamtwin.scenes.streets.plan import (
-    FLOOR_HEIGHT_M,
     PARKING_WIDTH_M,
     Bay,
     Building,
@@ -18,6 +17,7 @@ from beamtwin.scenes.streets.plan import (
     Road,
     SitePlan,
     StreetTree,
+    building_height_m,
 )
 from beamtwin.scenes.streets.roads import CROSSING_M, road_ends
 
@@ -70,7 +70,7 @@ def add_buildings(plan: SitePlan, site: SiteSettings, middle: np.ndarray, keep_c
                 continue
             floors = rng.integers(site.floors[0], site.floors[1] + 1)
             material = str(rng.choice(list(WALLS), p=list(WALLS.values())))
-            plan.buildings.append(Building(footprint, float(floors * FLOOR_HEIGHT_M + 1.4), material))
+            plan.buildings.append(Building(footprint, building_height_m(int(floors)), material))
             taken.append(footprint.buffer(-0.1))
             along_m += width_m + site.gap_m * rng.uniform(0.3, 1.7)
 

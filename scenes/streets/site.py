@@ -10,7 +10,7 @@ from beamtwin.scenes.streets import placement
 from beamtwin.scenes.streets.layout import has_ground, make_plan
 from beamtwin.scenes.streets.looks import visual_mesh
 from beamtwin.scenes.streets.placement import Placed
-from beamtwin.scenes.streets.plan import Misplaced, SitePlan, noting
+from beamtwin.scenes.streets.plan import Misplaced, SitePlan, noting, raise_first
 from beamtwin.scenes.streets.solids import radio_mesh
 from beamtwin.scenes.world import Site
 
@@ -21,8 +21,8 @@ def build_site(scenario: Scenario) -> Site:
     Further stations and fixed users shape nothing: one that stands where it can't is refused.
     """
     plan = make_plan(scenario.site, scenario.base_station)
-    if (scenario.stations or scenario.users) and (faults := place_faults(scenario, plan)):
-        raise Misplaced(str(faults[0])).at(faults[0].place_m)
+    if scenario.stations or scenario.users:
+        raise_first(place_faults(scenario, plan))
     return site_of(plan, scenario.site)
 
 

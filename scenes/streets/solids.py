@@ -29,6 +29,11 @@ def upright(outline: np.ndarray, bottom_m: float, top_m: float) -> np.ndarray:
     return np.concatenate([outline[:, [0, 1, 1, 0]], heights], axis=2)
 
 
+def cells(grid: np.ndarray) -> np.ndarray:
+    """(row - 1, column - 1, 4, 3): the quads between a grid of points (row, column, 3)."""
+    return np.stack([grid[:-1, :-1], grid[1:, :-1], grid[1:, 1:], grid[:-1, 1:]], axis=2)
+
+
 def halves(quads: np.ndarray) -> np.ndarray:
     """(2 * quad, 3, 3): each quad as two triangles."""
     return quads.reshape(-1, 4, 3)[:, [[0, 1, 2], [0, 2, 3]]].reshape(-1, 3, 3)

@@ -8,6 +8,7 @@ import numpy as np
 from beamtwin.common.errors import InputError, import_extra, suggest
 from beamtwin.common.threads import chunks
 from beamtwin.sim.data.batches import LAZY_FIELDS, read_batch
+from beamtwin.sim.data.links import station_keys
 from beamtwin.sim.data.ranging import sensors_of
 
 if TYPE_CHECKING:
@@ -91,7 +92,7 @@ def _checked(data: "Dataset", fields: Sequence[str]) -> tuple[str, ...]:
                 f"Some frames of {data.name!r} have no {sensor}. Take data.subset(data.column('{sensor}_recorded'))."
             )
     # Stations and datasets may differ in their images and arrays, so one frame of each is tried, alone and together.
-    _, samples = np.unique(data.member_id * (data.station_id.max() + 1) + data.station_id, return_index=True)
+    _, samples = np.unique(station_keys(data), return_index=True)
     for frames in (*samples[:, None], samples) if len(samples) > 1 else (samples,):
         read_batch(data, names, frames)
     return names

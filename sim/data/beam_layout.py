@@ -37,7 +37,7 @@ class BeamLayout:
         at_user = _wraps(user, user.sector_deg, user.sector_deg) if user else (False, False)
         beams, at_station = station.codebook, (False, False)
         if beams.is_steered:
-            at_station = _wraps(station.array, beams.vertical_sector_deg or beams.sector_deg, beams.sector_deg)
+            at_station = _wraps(station.array, beams.elevation_sector_deg, beams.sector_deg)
         return cls(rows, columns, user_rows, user_columns, at_user + at_station)
 
     @classmethod

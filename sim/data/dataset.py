@@ -1,7 +1,6 @@
 """The one dataset type, for simulated and measured frames alike."""
 
-import html
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -11,20 +10,18 @@ import numpy as np
 
 from beamtwin.common.errors import InputError
 from beamtwin.common.images import decode_image
-from beamtwin.sim.data import adapters, channels, thinning
+from beamtwin.sim.data import adapters, channels, stations, thinning
 from beamtwin.sim.data.arrays import arrays_source
 from beamtwin.sim.data.beam_layout import BeamLayout
 from beamtwin.sim.data.columns import Columns
-from beamtwin.sim.data.combined import RADIO_COLUMNS, CombinedSource
-from beamtwin.sim.data.joined import ONE_MEMBER, JoinedSource
+from beamtwin.sim.data.joined import JoinedSource, members_of
 from beamtwin.sim.data.lidar.scan import read_scan
-from beamtwin.sim.data.links import CHOOSE_ONE, LinkGrid, link_code
-from beamtwin.sim.data.poses import Poses
-from beamtwin.sim.data.ranging import scan_file
+from beamtwin.sim.data.links import link_code
+from beamtwin.sim.data.poses import Poses, poses_of, user_axes_of
 from beamtwin.sim.data.repeats import without_repeats
 from beamtwin.sim.data.schema import JOINED, best_beam, no_such_field
 from beamtwin.sim.data.source import Source
-from beamtwin.sim.data.summary import summarise
+from beamtwin.sim.data.summary import as_html
 from beamtwin.sim.data.view import View
 
 if TYPE_CHECKING:
@@ -58,7 +55,8 @@ class Dataset(Columns):
         self.rows = np.arange(source.about.num_frames) if rows is None else rows
         """Each frame's row in the source."""
         self.view = view or View()
-        self._replaced = columns or {}
+        self.replaced = columns or {}
+        """The columns in which this view differs from its source."""
         self._cache: dict[str, np.ndarray] = {}
 
     @classmethod
@@ -100,11 +98,10 @@ class Dataset(Columns):
         return f"<Dataset {self.name!r}: {len(self)} {self.origin} frames, {self.num_beams} beams>"
 
     def _repr_html_(self) -> str:
-        cells = (map(html.escape, (name, str(value))) for name, value in summarise(self).items() if value != [])
-        return "<table>" + "".join(f"<tr><th>{name}</th><td>{value}</td></tr>" for name, value in cells) + "</table>"
+        return as_html(self)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("source", "rows", "view", "_replaced")} | {"_cache": {}}
+        return {name: getattr(self, name) for name in ("source", "rows", "view", "replaced")} | {"_cache": {}}
 
     # What holds for all frames.
 
@@ -133,12 +130,12 @@ class Dataset(Columns):
     @property
     def is_whole(self) -> bool:
         """Whether this is all of its source, in order and unchanged."""
-        return not self._replaced and np.array_equal(self.rows, np.arange(self.source.about.num_frames))
+        return not self.replaced and np.array_equal(self.rows, np.arange(self.source.about.num_frames))
 
     @property
     def num_beams(self) -> int:
         """The width of `power`. Where stations differ, those with fewer beams have NaN for the rest."""
-        return self._replaced["power"].shape[1] if "power" in self._replaced else self.codebook_size
+        return self.replaced["power"].shape[1] if "power" in self.replaced else self.codebook_size
 
     @property
     def codebook_size(self) -> int:
@@ -161,7 +158,7 @@ class Dataset(Columns):
     @property
     def knows_line_of_sight(self) -> bool:
         """Whether `line_of_sight` was recorded. Where it was not, the column is false for every frame."""
-        if self.source.about.seed is not None or "line_of_sight" in self._replaced:
+        if self.source.about.seed is not None or "line_of_sight" in self.replaced:
             return True
         if self.is_joined:
             return all(member.knows_line_of_sight for _, member in self.members())
@@ -183,35 +180,21 @@ class Dataset(Columns):
 
         The view has that dataset's own scenario, passes and moments, and the beams, layer and columns chosen here.
         """
-        if not isinstance(self.source, JoinedSource):
-            return [(np.arange(len(self)), self)]
-        found = list(self.source.by_member(self.rows)) or [(self.rows, self.source.members[0].subset([]))]
-        members = []
-        for frames, member in found:
-            if self.view.stations is not None and len(member):
-                member = member.at_station(*member.station_numbers)
-            columns = {name: values[frames] for name, values in self._replaced.items()}
-            for name in {"power", "true_power"} & columns.keys():
-                columns[name] = columns[name][:, : member.num_beams]
-            if self.view.beams_kept is not None:
-                own = member.view.beams_kept or range(member.num_beams)
-                member = member.with_view(beams_kept=tuple(own[beam] for beam in self.view.beams_kept))
-            members.append((frames, member.replace(**columns).with_view(layer=self.view.layer or member.view.layer)))
-        return members
+        return members_of(self)
 
     # Columns.
 
     def column(self, name: str) -> np.ndarray:
         """Any column by its name, those of your own sensors included."""
         if name not in self._cache:
-            values = (self._replaced[name] if name in self._replaced else self._read(name)).view()
+            values = (self.replaced[name] if name in self.replaced else self._read(name)).view()
             values.flags.writeable = False
             self._cache[name] = values
         return self._cache[name]
 
     def has_column(self, name: str) -> bool:
         field = self.source.about.fields.get(name)
-        return name in self._replaced or (field is not None and not field.ragged)
+        return name in self.replaced or (field is not None and not field.ragged)
 
     @property
     def moment_id(self) -> np.ndarray:
@@ -247,7 +230,7 @@ class Dataset(Columns):
     def subset(self, frames: Frames) -> "Dataset":
         """A view of some frames."""
         index = self._index(frames)
-        replaced = {name: values[index] for name, values in self._replaced.items()}
+        replaced = {name: values[index] for name, values in self.replaced.items()}
         view = Dataset(self.source, self.rows[index], replaced, self.view)
         view._cache = {name: values[index] for name, values in self._cache.items() if values.ndim == 1}
         for values in view._cache.values():
@@ -261,11 +244,11 @@ class Dataset(Columns):
                 raise InputError(f"{name} has {len(values)} rows, but {self.name!r} has {len(self)}. Make them equal.")
         if "power" in columns:
             columns.setdefault("beam", best_beam(columns["power"]))
-        return Dataset(self.source, self.rows, self._replaced | columns, self.view)
+        return Dataset(self.source, self.rows, self.replaced | columns, self.view)
 
     def with_view(self, **changes: Any) -> "Dataset":
         """The same values, with some fields of `view` changed."""
-        return Dataset(self.source, self.rows, self._replaced, replace(self.view, **changes))
+        return Dataset(self.source, self.rows, self.replaced, replace(self.view, **changes))
 
     def unchanged(self) -> "Dataset":
         """The same frames as their source has them, without replaced columns or hidden beams."""
@@ -290,46 +273,16 @@ class Dataset(Columns):
 
     def at_station(self, *numbers: int) -> "Dataset":
         """A view of some stations' frames, with no more beams than those stations have."""
-        if not numbers:
-            raise InputError("at_station needs a station's number, as in data.at_station(0).")
-        for number in numbers:
-            if number not in self.station_numbers:
-                known = ", ".join(map(str, self.station_numbers))
-                raise InputError(f"{self.name!r} has no frames of station {number}. Its stations are: {known}.")
-        if set(numbers) == set(self.station_numbers) and not self.source.about.station_beams:
-            return self
-        chosen = self.subset(np.isin(self.station_id, numbers)).with_view(stations=tuple(sorted(numbers)))
-        for name in {"power", "true_power"} & chosen._replaced.keys():
-            chosen._replaced[name] = chosen._replaced[name][:, : chosen.codebook_size]
-        return chosen
+        return stations.at_station(self, numbers)
 
     def seen_from(self, station: int) -> "Dataset":
         """The links that have a radio, each beside what this station's camera and other sensors saw of its user."""
-        if self.is_joined:
-            return Dataset.join([member.seen_from(station) for _, member in self.members()])
-        self.at_station(station)
-        beams = np.array(self.source.about.station_beams or [self.num_beams])
-        radio, grid = self.subset(beams[self.station_id] > 0), LinkGrid.of(self)
-        partner = grid.frames[np.searchsorted(grid.moments, radio.moment), station, radio.user_id]
-        radio, seen = radio.subset(partner >= 0), self.subset(partner[partner >= 0])
-        source = CombinedSource(self.source.about, {"position": radio.position}, radio.unchanged(), seen)
-        sensed = self.source.about.fields.keys() - RADIO_COLUMNS
-        replaced = {name: values for name, values in radio._replaced.items() if name not in sensed}
-        return Dataset(source, columns=replaced, view=replace(self.view, camera=station))
+        return stations.seen_from(self, station)
 
     @property
     def station(self) -> "Station":
         """The place and settings of the one station that these simulated frames belong to."""
-        if self.is_joined:
-            (_, member), *others = self.members()
-            if others:
-                raise InputError(f"{self.name!r} is several datasets, each with its own stations. {ONE_MEMBER}")
-            return member.station
-        if self.scenario is None:
-            raise InputError(f"{self.name!r} has no scenario, so it has no channels or codebook weights.")
-        if len(self.station_numbers) > 1:
-            raise InputError(f"{self.name!r} has {len(self.station_numbers)} stations. {CHOOSE_ONE}")
-        return self.scenario.station(self.station_numbers[0])
+        return stations.only_station(self)
 
     @cached_property
     def link(self) -> "Link":
@@ -383,15 +336,9 @@ class Dataset(Columns):
 
     def radar_scan(self, frame: int) -> "SimulatedScan | MeasuredScan":
         """The same frame with the radar's `settings`, and in a simulation its `echoes` and `samples(noise=False)`."""
-        from beamtwin.sim.radar.scans import decode_scan
+        from beamtwin.sim.radar.scans import read_radar_scan
 
-        file = scan_file(self, "radar", frame)
-        if file is None:
-            raise InputError(
-                f"Frame {frame} of {self.name!r} has no radar. Simulate with radar.enabled = true at its station, or "
-                "use a download that holds its radar file."
-            )
-        return decode_scan(file, f"The radar scan of {self.describe_frame(frame)}")
+        return read_radar_scan(self, frame)
 
     def objects(self, frame: int) -> np.ndarray:
         """Every object in view, as `schema.OBJECT` records."""
@@ -425,25 +372,11 @@ class Dataset(Columns):
 
     def poses(self, frames: Frames = slice(None)) -> Poses:
         """Every body that is present in these simulated frames."""
-        return Poses.concatenate([Poses.of(drive) for _, drive in self._drives(frames)])
+        return poses_of(self, self._index(frames))
 
     def user_axes(self, frames: Frames = slice(None)) -> np.ndarray:
         """(frame, 3, 3): rows forward, left and up of each frame's user, in world axes. A fixed user heads east."""
-        parts = []
-        for run, drive in self._drives(frames):
-            parts.append(axes := np.empty((len(run), 3, 3)))
-            for user in drive.users:
-                if (own := self.user_id[run] == user.number).any():
-                    axes[own] = drive.user_axes(user)[own]
-        return np.concatenate(parts)
-
-    def _drives(self, frames: Frames) -> Iterator[tuple[np.ndarray, "Pass"]]:
-        """Each run of these frames that shares a pass, and that pass cut to their moments."""
-        index = self._index(frames)
-        changes = np.diff(self.pass_id[index]) | np.diff(self.member_id[index])
-        for run in np.split(index, np.flatnonzero(changes) + 1):
-            drive = self.source.drive(self.rows[run[0]] if len(run) else 0)
-            yield run, drive.select(drive.steps_at(self.time[run]))
+        return user_axes_of(self, self._index(frames))
 
     # Other libraries.
 

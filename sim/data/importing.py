@@ -51,7 +51,7 @@ def import_data(data: Dataset | StrPath, output: StrPath, *, overwrite: bool = F
         | data.beam_layout.as_details(),
         station_beams=count_station_beams(data.station_id, has_radio, data.num_beams),
         own_fields={name: field for name, field in SUPPLIED_FIELDS.items() if data.has_column(name)}
-        | {name: field for sensor in sensors_of(data) for name, field in ranging_fields(sensor).items()},
+        | ranging_fields(*sensors_of(data)),
     )
     job = {"imported": data.name, "content_hash": content_hash(data), "pictures": data.source.pictures_hash()}
     shards = ((rows.stop - rows.start, data.subset(rows)) for rows in whole_passes(data.pass_id, SHARD_FRAMES))

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from beamtwin.sim.data.dataset import Dataset
     from beamtwin.sim.paths import Paths
 
+ONE_MEMBER = "Take them one at a time; data.members() gives each."
+
 
 class JoinedSource(Source):
     """The members' frames end to end. It has no scenario of its own; `Dataset.members` gives those that have."""
@@ -143,7 +145,23 @@ class JoinedSource(Source):
         return member.source, member.rows[row - self.starts[number]]
 
 
-ONE_MEMBER = "Take them one at a time; data.members() gives each."
+def members_of(data: "Dataset") -> list[tuple[np.ndarray, "Dataset"]]:
+    """As `Dataset.members`."""
+    if not isinstance(data.source, JoinedSource):
+        return [(np.arange(len(data)), data)]
+    found = list(data.source.by_member(data.rows)) or [(data.rows, data.source.members[0].subset([]))]
+    members = []
+    for frames, member in found:
+        if data.view.stations is not None and len(member):
+            member = member.at_station(*member.station_numbers)
+        columns = {name: values[frames] for name, values in data.replaced.items()}
+        for name in {"power", "true_power"} & columns.keys():
+            columns[name] = columns[name][:, : member.num_beams]
+        if data.view.beams_kept is not None:
+            own = member.view.beams_kept or range(member.num_beams)
+            member = member.with_view(beams_kept=tuple(own[beam] for beam in data.view.beams_kept))
+        members.append((frames, member.replace(**columns).with_view(layer=data.view.layer or member.view.layer)))
+    return members
 
 
 def _numbered_apart(columns: Sequence[np.ndarray]) -> np.ndarray:

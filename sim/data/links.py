@@ -1,10 +1,11 @@
 """A dataset's rows as links: each is one station (BS) and one user (UE) at one moment."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
+
+from beamtwin.sim.data.passes import pass_slices
 
 if TYPE_CHECKING:
     from beamtwin.sim.data.dataset import Dataset
@@ -59,9 +60,12 @@ def link_passes(data: "Dataset") -> np.ndarray:
 
 def link_slices(data: "Dataset") -> list[slice]:
     """The rows of each link in each pass, for data in its stored order."""
-    changes = np.diff(data.member_id) | np.diff(data.pass_id) | np.diff(data.station_id) | np.diff(data.user_id)
-    edges = [0, *(np.flatnonzero(changes) + 1).tolist(), len(data)]
-    return [slice(start, stop) for start, stop in pairwise(edges)]
+    return pass_slices(data.pass_id, data.member_id, data.station_id, data.user_id)
+
+
+def station_keys(data: "Dataset") -> np.ndarray:
+    """int (frame,): as `station_id`, but never the same for the stations of two datasets."""
+    return data.member_id * (MAX_LINK_ID + 1) + data.station_id
 
 
 @dataclass(frozen=True, eq=False)

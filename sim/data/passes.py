@@ -6,9 +6,10 @@ from itertools import pairwise
 import numpy as np
 
 
-def pass_slices(pass_id: np.ndarray) -> list[slice]:
-    """The rows of each pass."""
-    edges = [0, *(np.flatnonzero(np.diff(pass_id)) + 1).tolist(), len(pass_id)]
+def pass_slices(pass_id: np.ndarray, *others: np.ndarray) -> list[slice]:
+    """The rows of each pass, cut also wherever one of the other columns changes."""
+    changes = np.any([np.diff(column) != 0 for column in (pass_id, *others)], axis=0)
+    edges = [0, *(np.flatnonzero(changes) + 1).tolist(), len(pass_id)]
     return [slice(start, stop) for start, stop in pairwise(edges)]
 
 

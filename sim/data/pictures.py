@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from beamtwin.sim.data.groups import first_alike
+
 if TYPE_CHECKING:
     from beamtwin.sim.data.dataset import Dataset
 
@@ -15,6 +17,15 @@ def first_with_picture(data: "Dataset") -> np.ndarray:
         if member.source.about.seed is not None:
             camera = member.station_id if member.view.camera is None else np.zeros(len(member), int)
             picture = member.moment * (camera.max(initial=0) + 1) + camera
-            _, firsts, same = np.unique(picture, return_index=True, return_inverse=True)
-            first[frames] = frames[firsts[same]]
+            first[frames] = frames[first_alike(picture)]
     return first
+
+
+def shared_scans(data: "Dataset", recorded: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A frame for each distinct scan, and each frame's scan or -1. recorded: bool (frame,), whether it has one.
+
+    Frames share a LiDAR's or a radar's scan as they share a picture.
+    """
+    scan_of_frame = np.full(len(data), -1)
+    frames, scan_of_frame[recorded] = np.unique(first_with_picture(data)[recorded], return_inverse=True)
+    return frames, scan_of_frame

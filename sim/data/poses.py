@@ -1,11 +1,17 @@
 """The bodies of simulated frames and their poses."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from beamtwin.scenes.world import CLASSES, Pass
+from beamtwin.sim.data.passes import pass_slices
 from beamtwin.sim.end_to_end import EndToEnd
+
+if TYPE_CHECKING:
+    from beamtwin.sim.data.dataset import Dataset
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,3 +47,25 @@ class Poses(EndToEnd):
             yaw_rad=drive.yaw_rad[frame, track],
             velocity_mps=drive.velocity_mps[frame, track],
         )
+
+
+def poses_of(data: "Dataset", frames: np.ndarray) -> Poses:
+    """As `Dataset.poses`."""
+    return Poses.concatenate([Poses.of(drive) for _, drive in _drives(data, frames)])
+
+
+def user_axes_of(data: "Dataset", frames: np.ndarray) -> np.ndarray:
+    """As `Dataset.user_axes`."""
+    axes = np.empty((len(frames), 3, 3))
+    for run, drive in _drives(data, frames):
+        for user in drive.users:
+            if (own := data.user_id[frames[run]] == user.number).any():
+                axes[run][own] = drive.user_axes(user)[own]
+    return axes
+
+
+def _drives(data: "Dataset", frames: np.ndarray) -> Iterator[tuple[slice, Pass]]:
+    """Each run of these frames that shares a pass, and that pass cut to their moments."""
+    for run in pass_slices(data.pass_id[frames], data.member_id[frames]):
+        drive = data.source.drive(data.rows[frames[run.start]] if len(frames) else 0)
+        yield run, drive.select(drive.steps_at(data.time[frames[run]]))

@@ -19,14 +19,15 @@ EAST_NORTH = slice(0, 2)
 CELLS_PER_GAP = 3
 
 
-def ranging_fields(sensor: str) -> dict[str, Field]:
-    """A dataset has these only if one of its stations has the sensor."""
-    return {
-        f"{sensor}_scan": Field("uint8", ragged=True, suffix=".npz"),
-        f"{sensor}_objects": Field("float32", (len(OBJECT_VALUES),), ragged=True),
-        f"{sensor}_position": Field("float64", (2,)),
-        f"{sensor}_recorded": Field("bool"),
+def ranging_fields(*sensors: str) -> dict[str, Field]:
+    """A dataset has a sensor's fields only if one of its stations has the sensor."""
+    fields = {
+        "scan": Field("uint8", ragged=True, suffix=".npz"),
+        "objects": Field("float32", (len(OBJECT_VALUES),), ragged=True),
+        "position": Field("float64", (2,)),
+        "recorded": Field("bool"),
     }
+    return {f"{sensor}_{name}": field for sensor in sensors for name, field in fields.items()}
 
 
 def as_objects(

@@ -40,6 +40,12 @@ def depth_name(image_name: str) -> str:
     return f"{Path(image_name).stem}.depth.tiff"
 
 
+def _existing(file: Path) -> Path:
+    if not file.is_file():
+        raise InputError(f"{file} is missing. Copy the dataset again, or make it anew.")
+    return file
+
+
 def _agree(stored: np.ndarray, computed: np.ndarray) -> bool:
     """To within what another kind of processor may round differently."""
     largest = np.abs(stored[np.isfinite(stored)]).max(initial=0)
@@ -117,9 +123,7 @@ class StoreSource(Source):
 
     def image_bytes(self, row: int) -> bytes | None:
         file = self._image_file(row)
-        if file is not None and not file.is_file():
-            raise InputError(f"{file} is missing. Copy the dataset again, or make it anew.")
-        return None if file is None else file.read_bytes()
+        return None if file is None else _existing(file).read_bytes()
 
     def depth_bytes(self, row: int) -> bytes | None:
         image = self._image_file(row)
@@ -147,10 +151,7 @@ class StoreSource(Source):
         if name is None:
             return None
         self._check_unchanged()
-        file = scan_folder(self.folder, shard) / Path(name).name
-        if not file.is_file():
-            raise InputError(f"{file} is missing. Copy the dataset again, or make it anew.")
-        return np.fromfile(file, np.uint8)
+        return np.fromfile(_existing(scan_folder(self.folder, shard) / Path(name).name), np.uint8)
 
     def _read_drive(self, shard: int, pass_id: int) -> Pass:
         from beamtwin.sim.data.parquet import read_arrays
@@ -209,9 +210,10 @@ class StoreSource(Source):
         for number, shard in enumerate(self.manifest.shards):
             for table, expected in shard.table_bytes.items():
                 file = table_file(self.folder, table, number)
-                if not file.is_file() or file.stat().st_size != expected:
-                    cause = f"has {file.stat().st_size} bytes, not {expected}" if file.is_file() else "is missing"
-                    raise InputError(f"{file} {cause}. Copy the dataset again, or make it anew.")
+                if (size := _existing(file).stat().st_size) != expected:
+                    raise InputError(
+                        f"{file} has {size} bytes, not {expected}. Copy the dataset again, or make it anew."
+                    )
 
     def _shard_of(self, row: int) -> int:
         return int(np.searchsorted(self._starts, row, side="right")) - 1

@@ -1,5 +1,6 @@
 """What a dataset holds, and a hash of it."""
 
+import html
 from typing import TYPE_CHECKING, Any
 
 from beamtwin.sim.data.manifest import COUNTED, Manifest, count_frames, join_digests
@@ -40,6 +41,12 @@ def summarise(data: "Dataset") -> dict[str, Any]:
     }
 
 
+def as_html(data: "Dataset") -> str:
+    """The summary as a notebook shows it."""
+    cells = (map(html.escape, (name, str(value))) for name, value in summarise(data).items() if value != [])
+    return "<table>" + "".join(f"<tr><th>{name}</th><td>{value}</td></tr>" for name, value in cells) + "</table>"
+
+
 def content_hash(data: "Dataset") -> str:
     """A hash of the values: the same wherever and however they were made."""
     if manifest := _own_manifest(data):
@@ -48,7 +55,7 @@ def content_hash(data: "Dataset") -> str:
         return join_digests(content_hash(member) for _, member in data.members())
     own = [name for name, field in data.source.about.own_fields.items() if not field.ragged]
     if data.source.about.seed is None:  # to find the UE in a download's scans, they would all have to be read
-        own = [name for name in own if not any(name in ranging_fields(sensor) for sensor in RANGING_SENSORS)]
+        own = [name for name in own if name not in ranging_fields(*RANGING_SENSORS)]
     return Shard({name: data.column(name) for name in (*HASHED, *own)}).digest()
 
 

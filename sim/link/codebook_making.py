@@ -31,8 +31,7 @@ def make_codebook(station: Station) -> Codebook:
         layout = _checked(BeamLayout.of(station, 1, beams.num_beams))
     else:
         layout = _checked(BeamLayout.of(station, *_beam_counts(settings, array)))
-        vertical_deg = settings.vertical_sector_deg or settings.sector_deg
-        beams = _steered(array, layout.rows, layout.columns, vertical_deg, settings.sector_deg)
+        beams = _steered(array, layout.rows, layout.columns, settings.elevation_sector_deg, settings.sector_deg)
     products = layout.num_beams * array.num_antennas * station.ofdm.num_subcarriers
     if (settings.phase_bits or settings.weights) and products > MAX_PRODUCTS:
         raise InputError(

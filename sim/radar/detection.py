@@ -8,7 +8,7 @@ from scipy.special import gammainccinv
 
 from beamtwin.scenes.settings.radar import RadarSettings
 from beamtwin.sim.data.ranging import as_objects, cluster
-from beamtwin.sim.radar.maps import doppler_spectrum, power_of, ranges_m, speeds_mps, steering
+from beamtwin.sim.radar.maps import doppler_spectrum, even_sines, power_of, ranges_m, speeds_mps, steering
 
 FALSE_ALARMS = 1e-8
 """The chance that noise alone lifts a cell over the threshold, were the noise's level known."""
@@ -134,5 +134,5 @@ def _threshold(antennas: int) -> float:
 
 @cache
 def _beams(antennas: int) -> tuple[np.ndarray, np.ndarray]:
-    sines = (np.arange(ANGLES) - ANGLES // 2) * 2 / ANGLES if antennas > 1 else np.zeros(1)
+    sines = even_sines(ANGLES if antennas > 1 else 1)
     return sines, steering(antennas, sines)

@@ -45,7 +45,7 @@ def range_angle(
         samples = samples - (samples * _hann(samples.shape[2])).sum(axis=2, keepdims=True)
     spectrum = scipy.fft.fft(samples * _hann(samples.shape[1])[:, None], axis=1).transpose(1, 0, 2)
     covariance = spectrum @ spectrum.conj().transpose(0, 2, 1) / spectrum.shape[2]
-    sines = (np.arange(angles) - angles // 2) * 2 / angles
+    sines = even_sines(angles)
     weights = steering(len(samples), sines)
     power = ((weights @ covariance) * weights.conj()).sum(axis=2).real
     return RangeAngle(np.maximum(power, 0), ranges_m(radar or RadarSettings(), samples), np.degrees(np.arcsin(sines)))
@@ -73,6 +73,11 @@ def _tapers(num_samples: int, chirps: int) -> tuple[np.ndarray, np.ndarray]:
     """The window (sample, chirp), which also moves no speed to the middle; and the spectrum of what stands still."""
     over_chirps = _hann(chirps) * np.exp(2j * np.pi * np.arange(chirps) * (chirps // 2) / chirps)
     return np.outer(_hann(num_samples), over_chirps).astype(np.complex64), np.fft.fft(over_chirps).astype(np.complex64)
+
+
+def even_sines(count: int) -> np.ndarray:
+    """From -1 up to 1, with 0 in the middle."""
+    return (np.arange(count) - count // 2) * 2 / count
 
 
 def steering(antennas: int, sines: np.ndarray) -> np.ndarray:

@@ -11,14 +11,19 @@ A measured frame has `settings` and its `samples`.
 import io
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import TYPE_CHECKING
 from zipfile import BadZipFile
 
 import numpy as np
 
 from beamtwin.common.errors import InputError
 from beamtwin.scenes.settings.radar import RadarSettings
+from beamtwin.sim.data.ranging import scan_file
 from beamtwin.sim.radar.echoes import Echoes
 from beamtwin.sim.radar.synthesis import samples
+
+if TYPE_CHECKING:
+    from beamtwin.sim.data.dataset import Dataset
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +58,16 @@ class MeasuredScan:
 
     def encode(self) -> bytes:
         return _npz(self.settings, samples=self.measured)
+
+
+def read_radar_scan(data: "Dataset", frame: int) -> SimulatedScan | MeasuredScan:
+    file = scan_file(data, "radar", frame)
+    if file is None:
+        raise InputError(
+            f"Frame {frame} of {data.name!r} has no radar. Simulate with radar.enabled = true at its station, or "
+            "use a download that holds its radar file."
+        )
+    return decode_scan(file, f"The radar scan of {data.describe_frame(frame)}")
 
 
 def decode_scan(file: bytes, name: str = "This radar scan") -> SimulatedScan | MeasuredScan:

@@ -8,6 +8,7 @@ import numpy as np
 from beamtwin.scenes.settings.materials import MaterialSettings
 from beamtwin.scenes.world import RadioMesh
 from beamtwin.sim.radio.geometry import hull_geometry
+from beamtwin.sim.radio.topology import dots
 
 PATCH_M2 = 0.25
 """About how much of a body's hull one scatterer stands for."""
@@ -44,10 +45,6 @@ class Scatterers(NamedTuple):
         cos_squared = np.maximum((cos_in + cos_out) ** 2 / (2 + 2 * dots(to_source, to_receiver)), 0.1)
         flash = np.exp((1 - 1 / cos_squared) / RMS_SLOPE**2) / (RMS_SLOPE * cos_squared) ** 2
         return 4 * self.diffuse_m2 * cos_in * cos_out + self.specular_m2 * flash
-
-
-def dots(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.einsum("ij,ij->i", a, b)
 
 
 def patches(

@@ -10,9 +10,10 @@ from beamtwin.scenes.world import Site, mount_axes
 from beamtwin.sim.link.gas import gas_loss_db_per_km
 from beamtwin.sim.radar.echoes import Echoes, Legs, echoes, legs
 from beamtwin.sim.radar.obstacles import site_facets, site_hits
-from beamtwin.sim.radar.scatterers import SITE_DIFFUSE_SHARE, dots, patches
+from beamtwin.sim.radar.scatterers import SITE_DIFFUSE_SHARE, patches
 from beamtwin.sim.radar.synthesis import still_samples
 from beamtwin.sim.radio.foliage import fill_amplitudes, make_foliage
+from beamtwin.sim.radio.topology import dots
 from beamtwin.sim.weather import weather_loss_db_per_km
 
 CLUTTER_GRID = 96

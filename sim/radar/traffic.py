@@ -4,15 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from beamtwin.scenes.angles import wrapped_rad
 from beamtwin.scenes.world import Pass
 from beamtwin.sim.radar.echoes import Echoes, Legs, echoes
 from beamtwin.sim.radar.kernels.posing import pose_scatterers
 from beamtwin.sim.radar.kernels.rays import Poses
 from beamtwin.sim.radar.obstacles import behind_bodies, hulls_of, site_hits
 from beamtwin.sim.radar.scans import SimulatedScan
-from beamtwin.sim.radar.scatterers import Scatterers, dots, hull_scatterers
+from beamtwin.sim.radar.scatterers import Scatterers, hull_scatterers
 from beamtwin.sim.radar.site import MIN_RANGE_M, RadarSite
 from beamtwin.sim.radar.synthesis import still_samples
+from beamtwin.sim.radio.topology import dots
 
 FAINTEST = 0.01
 """An echo is left out if, summed over a whole frame, it has less than this share of the noise's power."""
@@ -146,7 +148,7 @@ class RadarPass:
 
 def _yaw_rates(drive: Pass) -> np.ndarray:
     """(moment, body), in rad/s. Each looks back to the moment before, so that where a pass is cut changes nothing."""
-    turn = (np.diff(drive.yaw_rad, axis=0) + np.pi) % (2 * np.pi) - np.pi
+    turn = wrapped_rad(np.diff(drive.yaw_rad, axis=0))
     is_moving = drive.velocity_mps[1:].any(axis=2) & drive.present[1:] & drive.present[:-1]
     rates = np.where(is_moving, turn / np.diff(drive.time_s)[:, None], 0)
     return np.vstack([np.zeros(len(drive.bodies)), rates])

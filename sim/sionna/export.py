@@ -8,8 +8,8 @@ from xml.etree.ElementTree import Element, SubElement
 from beamtwin.common.files import StrPath
 from beamtwin.scenes.materials import plain_name, resolve
 from beamtwin.scenes.scenario import Scenario
-from beamtwin.scenes.world import Pass, Site, to_world
-from beamtwin.sim.sionna.meshes import MaterialMesh, material_properties, scene_origin, split_by_material, split_hull
+from beamtwin.scenes.world import Pass, Site
+from beamtwin.sim.sionna.meshes import material_properties, posed_hulls, scene_origin, split_by_material
 
 
 def write_scene(folder: StrPath, site: Site, a_pass: Pass, frame: int, scenario: Scenario) -> Path:
@@ -21,10 +21,7 @@ def write_scene(folder: StrPath, site: Site, a_pass: Pass, frame: int, scenario:
     import trimesh
 
     parts = [("site", name, shape) for name, shape in split_by_material(site.radio).items()]
-    for number in a_pass.present[frame].nonzero()[0]:
-        pose = a_pass.position_m[frame, number], a_pass.yaw_rad[frame, number]
-        for name, shape in split_hull(a_pass.bodies[number].hull).items():
-            parts.append((f"body-{number}", name, MaterialMesh(to_world(shape.vertices, *pose), shape.faces)))
+    parts += [(f"body-{number}", name, shape) for number, name, shape in posed_hulls(a_pass, frame)]
 
     root = Element("scene", version="2.1.0")
     labels: dict[str, str] = {}

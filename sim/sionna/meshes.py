@@ -1,12 +1,13 @@
 """Our meshes as Sionna needs them: near the origin, one material to a shape, and with their wedges known."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from beamtwin.scenes.materials import Material, plain_name
-from beamtwin.scenes.world import RadioMesh
+from beamtwin.scenes.world import Pass, RadioMesh, to_world
 from beamtwin.sim.radio.topology import winding_signs
 
 SINGLE_PRECISION_RANGE_M = 500.0
@@ -53,7 +54,15 @@ def split_by_material(mesh: RadioMesh) -> dict[str, MaterialMesh]:
     return surfaces
 
 
-split_hull = lru_cache(maxsize=4096)(split_by_material)
+_split_hull = lru_cache(maxsize=4096)(split_by_material)
+
+
+def posed_hulls(a_pass: Pass, frame: int) -> Iterator[tuple[int, str, MaterialMesh]]:
+    """Of each body that is present and each of its materials: its number, the name, and the triangles in world axes."""
+    for body in a_pass.present[frame].nonzero()[0]:
+        pose = a_pass.position_m[frame, body], a_pass.yaw_rad[frame, body]
+        for name, (vertices, faces) in _split_hull(a_pass.bodies[body].hull).items():
+            yield body, name, MaterialMesh(to_world(vertices, *pose), faces)
 
 
 def _wind_alike(faces: np.ndarray) -> np.ndarray:

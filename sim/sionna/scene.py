@@ -9,8 +9,8 @@ import numpy as np
 from beamtwin.scenes.materials import resolve
 from beamtwin.scenes.settings.materials import MaterialSettings
 from beamtwin.scenes.settings.radio import RadioSettings
-from beamtwin.scenes.world import Pass, RadioMesh, to_world
-from beamtwin.sim.sionna.meshes import MaterialMesh, material_properties, scene_origin, split_by_material, split_hull
+from beamtwin.scenes.world import Pass, RadioMesh
+from beamtwin.sim.sionna.meshes import MaterialMesh, material_properties, posed_hulls, scene_origin, split_by_material
 from beamtwin.sim.sionna.runtime import load_sionna
 
 _NOTHING = MaterialMesh(np.zeros((3, 3)), np.array([[0, 1, 2]]))
@@ -59,10 +59,8 @@ class SionnaScene:
         """Show the bodies of one frame, or none."""
         posed: dict[str, list[tuple[int, MaterialMesh]]] = {name: [] for name in self._moving}
         if a_pass is not None:
-            for body in a_pass.present[frame].nonzero()[0]:
-                pose = a_pass.position_m[frame, body], a_pass.yaw_rad[frame, body]
-                for name, (vertices, faces) in split_hull(a_pass.bodies[body].hull).items():
-                    posed.setdefault(name, []).append((body, MaterialMesh(to_world(vertices, *pose), faces)))
+            for body, name, surface in posed_hulls(a_pass, frame):
+                posed.setdefault(name, []).append((body, surface))
         new = {name: _NOTHING for name in posed if name not in self._moving}
         self._moving |= zip(new, self._add(new), strict=True)
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.constants import speed_of_light
 
+from beamtwin.scenes.streets.lines import unit
 from beamtwin.sim.paths import Interaction, Paths, polylines
 from beamtwin.sim.sionna.scene import SionnaScene
 
@@ -67,11 +68,6 @@ def read_paths(
     return paths.keep(~_repeats(paths))
 
 
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    """Zero vectors stay zero."""
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-300)
-
-
 def direction(theta: np.ndarray, phi: np.ndarray) -> np.ndarray:
     """Unit vectors (..., 3) at zenith angles theta and azimuths phi, in radians."""
     return np.stack([np.sin(theta) * np.cos(phi), np.sin(theta) * np.sin(phi), np.cos(theta)], axis=-1)
@@ -92,7 +88,7 @@ def _wavefronts(
     segments: (path, depth + 1, 3), from the BS on. kinds, points, triangles: of each interaction, (path, depth, ...).
     theta, phi: (path,), the direction at the BS in radians.
     """
-    travelled, heading = np.cumsum(np.linalg.norm(segments, axis=-1), axis=1), _unit(segments)
+    travelled, heading = np.cumsum(np.linalg.norm(segments, axis=-1), axis=1), unit(segments)
     radii = np.repeat(travelled[:, -1:], 2, axis=1)
     across = np.zeros((len(kinds), 3))
     for step in reversed(range(kinds.shape[1])):
@@ -100,7 +96,7 @@ def _wavefronts(
             kinds[:, step] == Interaction.SCATTERING, step, None
         ]
         on = kinds[:, step] == Interaction.REFLECTION
-        normal = _unit(heading[on, step + 1] - heading[on, step])
+        normal = unit(heading[on, step + 1] - heading[on, step])
         across[on] -= 2 * np.sum(across[on] * normal, axis=-1, keepdims=True) * normal
         on = kinds[:, step] == Interaction.DIFFRACTION
         radii[on, 0] = travelled[on, step]
@@ -111,7 +107,7 @@ def _wavefronts(
 
 def _nearest_edge(triangles: np.ndarray, points: np.ndarray) -> np.ndarray:
     """(path, 3): the direction of the side of each triangle (path, 3, 3) that its point (path, 3) lies on."""
-    edges = _unit(np.roll(triangles, -1, axis=1) - triangles)
+    edges = unit(np.roll(triangles, -1, axis=1) - triangles)
     distance = np.linalg.norm(np.cross(points[:, None] - triangles, edges), axis=-1)
     return edges[np.arange(len(edges)), distance.argmin(axis=1)]
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from beamtwin.scenes.angles import wrapped_rad
 from beamtwin.scenes.traffic.trajectories.track import Track
 
 STRIDE_M = 2.0
@@ -68,8 +69,8 @@ def turned_to_true_north(tracks: list[Track]) -> list[Track]:
         samples = _strides(track, STRAIGHT_M)
         east_m, north_m = np.diff(track.position_m[samples, :2], axis=0).T
         yaw_rad = track.yaw_rad[samples]
-        straight = np.abs(_wrapped(np.diff(yaw_rad))) < np.radians(0.5)
-        differences += _wrapped(np.arctan2(north_m, east_m) - yaw_rad[1:])[straight].tolist()
+        straight = np.abs(wrapped_rad(np.diff(yaw_rad))) < np.radians(0.5)
+        differences += wrapped_rad(np.arctan2(north_m, east_m) - yaw_rad[1:])[straight].tolist()
     turn_rad = np.median(differences) if differences else 0.0
     if abs(turn_rad) > MAX_MISFIT_RAD:
         return tracks
@@ -115,8 +116,4 @@ def _headings_and_travel(tracks: list[Track]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _mean_angle_between(first_rad: np.ndarray, second_rad: np.ndarray) -> float:
-    return float(np.abs(_wrapped(first_rad - second_rad)).mean())
-
-
-def _wrapped(angle_rad: np.ndarray) -> np.ndarray:
-    return (angle_rad + np.pi) % (2 * np.pi) - np.pi
+    return float(np.abs(wrapped_rad(first_rad - second_rad)).mean())

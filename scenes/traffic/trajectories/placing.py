@@ -7,13 +7,12 @@ import numpy as np
 
 from beamtwin.common.errors import InputError
 from beamtwin.scenes.settings.traffic import TrafficSettings
+from beamtwin.scenes.streets.map_axes import DEGREES, axes_about, between
 from beamtwin.scenes.streets.plan import SitePlan
 
 if TYPE_CHECKING:
     import pyproj
 
-DEGREES = "OGC:CRS84"
-"""Longitude and latitude."""
 LOCAL = "local"
 """The world's own metres."""
 TOP_SPEED_DEG_S = 0.003
@@ -75,7 +74,7 @@ def make_placement(traffic: TrafficSettings, plan: SitePlan, stated: Projection 
 
     try:
         crs = pyproj.CRS(name)
-        to_degrees = pyproj.Transformer.from_crs(crs, DEGREES, always_xy=True)
+        to_degrees = between(crs, DEGREES)
     except pyproj.exceptions.ProjError as error:
         raise InputError(
             f"{traffic.file}: {name!r} is not a coordinate system. Set traffic.file_crs to a code such as "
@@ -89,8 +88,6 @@ def make_placement(traffic: TrafficSettings, plan: SitePlan, stated: Projection 
 
 
 def _from_degrees(traffic: TrafficSettings, plan: SitePlan) -> "pyproj.Transformer":
-    import pyproj
-
     if plan.from_degrees is not None:
         if traffic.file_origin_deg is not None:
             raise InputError("The map already says where on the Earth the site is. Remove traffic.file_origin_deg.")
@@ -100,6 +97,4 @@ def _from_degrees(traffic: TrafficSettings, plan: SitePlan) -> "pyproj.Transform
             f"{traffic.file} gives places on the Earth, such as longitudes and latitudes, but the site has none. Set "
             "traffic.file_origin_deg to the latitude and longitude of the world's (0, 0), or use site.kind = 'map'."
         )
-    latitude, longitude = traffic.file_origin_deg
-    world = pyproj.CRS(proj="aeqd", lat_0=latitude, lon_0=longitude, datum="WGS84")
-    return pyproj.Transformer.from_crs(DEGREES, world, always_xy=True)
+    return between(DEGREES, axes_about(*traffic.file_origin_deg))

@@ -18,6 +18,7 @@ from beamtwin.common.errors import InputError
 from beamtwin.common.tables import Table
 from beamtwin.scenes.settings.traffic import TrafficSettings
 from beamtwin.scenes.streets.elements import top_elements
+from beamtwin.scenes.streets.map_axes import DEGREES
 from beamtwin.scenes.streets.plan import SitePlan
 from beamtwin.scenes.traffic.trajectories import placing
 from beamtwin.scenes.traffic.trajectories.headings import turned_to_true_north
@@ -153,7 +154,7 @@ def _projection(
     # A run on a network without a projection writes metres even if it is asked for degrees.
     said_degrees = run.is_in_degrees and np.ptp(places, axis=0).max() < 2
     if said_degrees or placing.look_like_degrees(places, max(track.top_speed_mps() for track in tracks)):
-        return placing.Projection(placing.DEGREES)
+        return placing.Projection(DEGREES)
     if placing.is_on_earth(traffic, plan) or traffic.network_file:
         return network_projection(run, traffic)
     return None

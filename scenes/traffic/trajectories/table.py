@@ -10,6 +10,7 @@ from beamtwin.common.errors import InputError, suggest
 from beamtwin.common.tables import Table
 from beamtwin.scenes.bodies.designs import SIDE_RANGE_M, PartialSize
 from beamtwin.scenes.settings.traffic import TrafficSettings
+from beamtwin.scenes.streets.map_axes import DEGREES
 from beamtwin.scenes.streets.plan import SitePlan
 from beamtwin.scenes.traffic.trajectories import headings, placing
 from beamtwin.scenes.traffic.trajectories.columns import RADIANS_IN, Column, find_columns
@@ -64,7 +65,7 @@ def read_table(layout: Layout, traffic: TrafficSettings, plan: SitePlan) -> list
     places = _places(cells, traffic)
     projection = layout.projection if placing.is_on_earth(traffic, plan) else None
     if "longitude" in cells.columns or placing.look_like_degrees(places, _top_speed(places, time_s, bodies)):
-        projection = placing.Projection(placing.DEGREES)
+        projection = placing.Projection(DEGREES)
     placement = placing.make_placement(traffic, plan, projection)
     position_m = np.column_stack([placement.to_plan(places), _heights(cells, time_s, bodies)])
     for row in np.flatnonzero(~np.isfinite(position_m).all(axis=1)).tolist():

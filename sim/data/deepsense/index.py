@@ -86,13 +86,17 @@ class Index:
             return bool(steps.future) or ANY_BLOCKAGE in self.tables[0].columns
         return self.has("power") or self.has("label")
 
+    def table_parts(self) -> list[int]:
+        """The place in `PARTS` that each table's name gives, or -1."""
+        words = [split_part(table.name) for table in self.tables]
+        return [PARTS.index(word) if word else -1 for word in words]
+
     def supplied_parts(self) -> np.ndarray | None:
         """(row,): each frame's place in `PARTS`, or -1. None unless the rows are divided into parts."""
         if self.has(PART):
             parts = self.whole_numbers(PART)
         else:
-            words = [split_part(table.name) for table in self.tables]
-            parts = np.repeat([PARTS.index(word) if word else -1 for word in words], list(map(len, self.tables)))
+            parts = np.repeat(self.table_parts(), list(map(len, self.tables)))
         return parts if len(np.unique(parts[parts >= 0])) > 1 else None
 
     @property

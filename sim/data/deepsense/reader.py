@@ -28,7 +28,7 @@ from beamtwin.sim.data.deepsense.scans import SCAN_FILES, MeasuredScans
 from beamtwin.sim.data.deepsense.sensors import Sensors
 from beamtwin.sim.data.deepsense.source import DeepSenseSource
 from beamtwin.sim.data.deepsense.windows import unroll
-from beamtwin.sim.data.links import count_station_beams
+from beamtwin.sim.data.links import MAX_LINK_ID, count_station_beams
 from beamtwin.sim.data.ranging import ranging_fields
 from beamtwin.sim.data.source import About
 from beamtwin.sim.data.supplied import BLOCKAGE_UNKNOWN, COPIED, HORIZONS, PART, SUPPLIED_FIELDS
@@ -103,8 +103,7 @@ def read_deepsense(path: StrPath) -> Dataset:
         notes=tuple(notes),
         details=details,
         station_beams=station_beams,
-        own_fields={name: SUPPLIED_FIELDS[name] for name in supplied}
-        | {name: field for one in scans for name, field in ranging_fields(one.sensor).items()},
+        own_fields={name: SUPPLIED_FIELDS[name] for name in supplied} | ranging_fields(*(one.sensor for one in scans)),
     )
     for note in notes:
         logger.warning("%s: %s", name, note)
@@ -152,7 +151,7 @@ def _has_links(index: Index) -> bool:
 
 def _link_column(index: Index, name: str) -> np.ndarray:
     values = index.whole_numbers(name)
-    limit = {"station_id": MAX_STATIONS, "user_id": 2**12}.get(name, np.inf)  # `link_code` has 12 bits for the user
+    limit = {"station_id": MAX_STATIONS, "user_id": MAX_LINK_ID + 1}.get(name, np.inf)
     for row in np.flatnonzero(~((values >= 0) & (values < limit)))[:1]:
         raise InputError(f"{index.where(row)}: {name} is empty or out of range. Export the data again.")
     return values.astype(np.int64)

@@ -30,10 +30,6 @@ class Steps:
     future: dict[str, list[str]]
 
     @property
-    def num_past(self) -> int:
-        return max(map(len, self.past.values()))
-
-    @property
     def num_future(self) -> int:
         return max(map(len, self.future.values()), default=0)
 

@@ -14,9 +14,9 @@ import numpy as np
 from beamtwin.common.errors import InputError
 from beamtwin.common.tables import Table
 from beamtwin.sim.data.deepsense.download import Download, fold
-from beamtwin.sim.data.deepsense.index import FIELDS, Index, folder_horizon, split_part, stem
+from beamtwin.sim.data.deepsense.index import FIELDS, Index, folder_horizon, stem
 from beamtwin.sim.data.deepsense.steps import ANY_BLOCKAGE, BLOCKAGE, POWER, Steps, window_steps
-from beamtwin.sim.data.supplied import HORIZONS, MAX_HORIZON, PART, PARTS
+from beamtwin.sim.data.supplied import HORIZONS, MAX_HORIZON, PART
 
 LABEL_FOLDER = "unit1/label_data"
 _DIGITS = re.compile(r"(\d{1,18})")
@@ -205,8 +205,7 @@ def _number_passes(frames: dict[int, _Frame], windows: list[_Window], in_windows
 
 def _mark_parts(frames: dict[int, _Frame], windows: list[_Window], index: Index, notes: list[str]) -> None:
     """A frame that windows of two parts share goes to the later one, so that no test frame is ever learnt from."""
-    words = [split_part(table.name) for table in index.tables]
-    parts = [PARTS.index(word) if word else -1 for word in words]
+    parts = index.table_parts()
     for window in windows:
         for number in window.past + window.future:
             frames[number].part = max(frames[number].part, parts[window.table])

@@ -17,7 +17,7 @@ from beamtwin.common.errors import InputError
 from beamtwin.sim.data.batches import read_field
 from beamtwin.sim.data.dataset import Dataset
 from beamtwin.sim.data.export.lidar import Rows, lidar_rows, most_scan_bytes
-from beamtwin.sim.data.export.pieces import npz_array, npz_member, pieces
+from beamtwin.sim.data.export.pieces import npz_array, npz_member, npz_whole, pieces
 from beamtwin.sim.data.export.radar import mat_radar, radar_arrays, write_radar
 from beamtwin.sim.data.shard import Ragged
 from beamtwin.sim.link import PairCodebook
@@ -62,8 +62,7 @@ def write_npz(data: Dataset, folder: Path) -> Path:
             _write_ragged(archive, name, rows, folder)
         write_radar(archive, data)
         for name, values in (scan_index | _constants(data, radios)).items():
-            with npz_array(archive, name, values.shape, values.dtype) as append:
-                append(values)
+            npz_whole(archive, name, values)
     return path
 
 
@@ -198,5 +197,4 @@ def _write_ragged(archive: zipfile.ZipFile, name: str, rows: Rows, scratch: Path
         waiting.seek(0)
         with npz_member(archive, name, (int(offsets[-1]), *first.shape[1:]), first.dtype) as member:
             shutil.copyfileobj(waiting, member)
-    with npz_array(archive, f"{name}_offsets", offsets.shape, offsets.dtype) as append:
-        append(offsets)
+    npz_whole(archive, f"{name}_offsets", offsets)

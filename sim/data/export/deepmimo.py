@@ -182,7 +182,7 @@ def _channel_parameters(station: Station, num_paths: int, longest_s: float) -> d
             "shape": [array.num_elements, array.num_rows],
             "spacing": array.spacing_wavelengths,
             # Its elements run from right to left, so the array is rolled over.
-            "rotation": [180, array.tilt_deg, station.yaw_deg + array.yaw_deg],
+            "rotation": [180, array.tilt_deg, station.array_yaw_deg],
         },
         "num_paths": num_paths,
         "ofdm": {

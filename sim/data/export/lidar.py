@@ -6,7 +6,8 @@ import numpy as np
 
 from beamtwin.sim.data.dataset import Dataset
 from beamtwin.sim.data.lidar.scan import read_scan
-from beamtwin.sim.data.pictures import first_with_picture
+from beamtwin.sim.data.links import station_keys
+from beamtwin.sim.data.pictures import shared_scans
 
 BYTES_PER_POINT = 20
 
@@ -18,9 +19,7 @@ def lidar_rows(data: Dataset) -> tuple[dict[str, Rows], dict[str, np.ndarray]]:
     """`lidar` and `lidar_tracks`; and `lidar_index`, which is each frame's scan or -1. Nothing without a scan."""
     if not data.has_column("lidar_recorded") or not (recorded := data.column("lidar_recorded")).any():
         return {}, {}
-    frames, scan = np.unique(first_with_picture(data)[recorded], return_inverse=True)
-    index = np.full(len(data), -1)
-    index[recorded] = scan
+    frames, index = shared_scans(data, recorded)
     return {"lidar": (data.lidar, frames), "lidar_tracks": (data.lidar_tracks, frames)}, {"lidar_index": index}
 
 
@@ -29,5 +28,5 @@ def most_scan_bytes(data: Dataset) -> int:
     if not data.has_column("lidar_recorded"):
         return 0
     frames = np.flatnonzero(data.column("lidar_recorded"))
-    _, firsts = np.unique(np.column_stack([data.member_id, data.station_id])[frames], axis=0, return_index=True)
+    _, firsts = np.unique(station_keys(data)[frames], return_index=True)
     return BYTES_PER_POINT * max((len(read_scan(data, frame).padded) for frame in frames[firsts]), default=0)

@@ -61,6 +61,12 @@ def copy_image(data: Dataset, frame: int, stem: Path) -> tuple[Path, tuple[int, 
     return path, size
 
 
+def npz_whole(archive: zipfile.ZipFile, name: str, values: np.ndarray) -> None:
+    """Add an array that is in memory to an npz file."""
+    with npz_array(archive, name, values.shape, values.dtype) as append:
+        append(values)
+
+
 @contextmanager
 def npz_array(
     archive: zipfile.ZipFile, name: str, shape: tuple[int, ...], dtype: DTypeLike

@@ -7,8 +7,9 @@ import numpy as np
 
 from beamtwin.common.errors import InputError
 from beamtwin.sim.data.dataset import Dataset
-from beamtwin.sim.data.export.pieces import npz_array, pieces
-from beamtwin.sim.data.pictures import first_with_picture
+from beamtwin.sim.data.export.pieces import npz_array, npz_whole, pieces
+from beamtwin.sim.data.links import station_keys
+from beamtwin.sim.data.pictures import shared_scans
 
 
 class RadarArray(NamedTuple):
@@ -38,8 +39,8 @@ def radar_arrays(data: Dataset) -> dict[str, RadarArray]:
     """`radar` or, where the stations' radars differ in shape, one such as `radar_4x256x128` for each shape."""
     if not data.has_column("radar_recorded"):
         return {}
-    recorded, first = data.column("radar_recorded"), first_with_picture(data)
-    radar = data.member_id * (data.station_id.max() + 1) + data.station_id
+    recorded = data.column("radar_recorded")
+    radar = station_keys(data)
     of_shape: dict[tuple[int, int, int], np.ndarray] = {}
     for number in np.unique(radar[recorded]):
         own = recorded & (radar == number)
@@ -47,8 +48,7 @@ def radar_arrays(data: Dataset) -> dict[str, RadarArray]:
         of_shape[shape] = own | of_shape.get(shape, False)
     arrays = {}
     for shape, own in of_shape.items():
-        frames, index = np.unique(first[own]), np.full(len(data), -1)
-        index[own] = np.searchsorted(frames, first[own])
+        frames, index = shared_scans(data, own)
         name = "radar" if len(of_shape) == 1 else "radar_" + "x".join(map(str, shape))
         arrays[name] = RadarArray((len(frames), *shape), frames, index)
     return arrays
@@ -60,8 +60,7 @@ def write_radar(archive: zipfile.ZipFile, data: Dataset) -> None:
         with npz_array(archive, name, array.shape, np.complex64) as append:
             for _, one in pieces(data.subset(array.frames), f"Writing {name}", 1):
                 append(array.scan(one, 0))
-        with npz_array(archive, f"{name}_index", array.scan_of_frame.shape, array.scan_of_frame.dtype) as append:
-            append(array.scan_of_frame)
+        npz_whole(archive, f"{name}_index", array.scan_of_frame)
 
 
 def mat_radar(data: Dataset) -> dict[str, np.ndarray]:

@@ -37,7 +37,7 @@ def write_sionna(data: Dataset, folder: Path, frame: int = 0) -> Path:
     station = stations[data.station_id[frame]]
     if station.has_radio:
         link["station_orientation_rad"] = [
-            math.radians(angle) for angle in (station.yaw_deg + station.array.yaw_deg, station.array.tilt_deg, 0)
+            math.radians(angle) for angle in (station.array_yaw_deg, station.array.tilt_deg, 0)
         ]
     if station.user_array is not None:
         axes = array_axes(station.user_array, data.user_axes(frame), 1)[0]

@@ -56,7 +56,7 @@ def link_boxes(frame: np.ndarray, boxes: np.ndarray, time: np.ndarray) -> np.nda
     """A track number for each box of one pass. frame: (box,), rising, into `time`."""
     numbers, started = np.empty(len(frame), int), 0
     live: list[_Track] = []
-    for places in np.split(np.arange(len(frame)), np.flatnonzero(np.diff(frame)) + 1) if len(frame) else []:
+    for places in members(frame):
         now = frame[places[0]]
         live = [track for track in live if now - track.frame <= min(MAX_GAP_FRAMES, 2 * track.seen)]
         matched = _match(live, boxes[places], time, now)
