@@ -1,11 +1,16 @@
-"""Passes cut from a user's trajectories: one for each time that a transmitting vehicle comes into view."""
+"""Passes cut from a user's trajectories: one for each time that a transmitting vehicle comes into view.
+
+The readers of files load only when there is a file.
+"""
+
+from __future__ import annotations
 
 import logging
 import zlib
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import shapely
@@ -24,10 +29,11 @@ from beamtwin.scenes.traffic import recorded_area
 from beamtwin.scenes.traffic.draws import kept_frames
 from beamtwin.scenes.traffic.posed_bodies import PosedBodies
 from beamtwin.scenes.traffic.staging import Staging
-from beamtwin.scenes.traffic.trajectories import Track, companion_files, read_tracks
-from beamtwin.scenes.traffic.trajectories.heights import on_terrain
 from beamtwin.scenes.traffic.users import antenna_on
 from beamtwin.scenes.world import Body, Pass, to_world
+
+if TYPE_CHECKING:
+    from beamtwin.scenes.traffic.trajectories import Track
 
 MARGIN_M = 40.0
 """Bodies that come this near to `traffic.max_range_m` take part."""
@@ -59,6 +65,8 @@ class Replay:
 
 def load_replay(scenario: Scenario) -> Replay:
     """The scenario's trajectories, cut into passes. They are read again only when a file changes."""
+    from beamtwin.scenes.traffic.trajectories import companion_files
+
     versions = tuple(map(file_version, [scenario.traffic.file, *companion_files(scenario)]))
     return _cut_into_passes(Staging.of(scenario), make_plan(scenario.site, scenario.base_station), versions)
 
@@ -94,11 +102,15 @@ def replay_pass(replay: Replay, seed: int, index: int) -> tuple[Pass, list[int]]
 
 @lru_cache(maxsize=2)
 def _read(traffic: TrafficSettings, plan: SitePlan, site_kind: str, versions: object) -> list[Track]:
+    from beamtwin.scenes.traffic.trajectories import read_tracks
+
     return read_tracks(traffic, plan, site_kind)
 
 
 @lru_cache(maxsize=2)
 def _cut_into_passes(staging: Staging, plan: SitePlan, versions: object) -> Replay:
+    from beamtwin.scenes.traffic.trajectories.heights import on_terrain
+
     traffic = staging.traffic
     everywhere = _read(traffic, plan, staging.site.kind, versions)
     tracks = [track for track in everywhere if _nearest_m(track) < traffic.max_range_m + MARGIN_M]
