@@ -5,10 +5,8 @@ BEAMTWIN_DEEPSENSE names a folder with scenario5.zip, scenario7.zip and paper_sp
 
 import argparse
 import logging
-import os
-from pathlib import Path
 
-from radio_work import markdown
+from harness import add_deepsense, cell, markdown
 
 import beamtwin
 from beamtwin.analysis.comparison import compare
@@ -27,19 +25,13 @@ TESTS = {
 }
 
 
-def cell(row, key):
-    return f"{row[key]:.1f} [{row[key + '_low']:.1f}, {row[key + '_high']:.1f}]" if key in row else ""
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--deepsense", type=Path, default=os.environ.get("BEAMTWIN_DEEPSENSE"))
+    add_deepsense(parser, required=True)
     parser.add_argument("--tests", default=",".join(TESTS))
     parser.add_argument("--seeds", type=int, default=3, help="The paper's split gets two more.")
     parser.add_argument("--workers", type=int)
     options = parser.parse_args()
-    if options.deepsense is None:
-        parser.error("give --deepsense, or set BEAMTWIN_DEEPSENSE")
     logging.getLogger("beamtwin").setLevel(logging.ERROR)
 
     table = []

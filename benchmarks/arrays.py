@@ -1,11 +1,11 @@
 """Planar, dual-polarised and two-ended channels against Sionna RT's, and what each kind of array costs."""
 
 import argparse
-import time
 from typing import Any
 
 import numpy as np
-from radio_work import Work, markdown
+from harness import cpu_seconds, markdown
+from radio_work import Work
 
 import beamtwin
 from beamtwin.scenes.settings.link import Panel
@@ -61,7 +61,7 @@ def errors_db(keys: dict[str, Any], synthetic: bool, frames: int, rays: int) -> 
     scene.place_users(station_m[None])
     at_station, at_user = scene.rt_scene.get("user-0"), scene.rt_scene.get("station")
     at_station.orientation = np.radians([scenario.base_station.yaw_deg + array.yaw_deg, array.tilt_deg, 0]).tolist()
-    for a_pass in (one.select([frame]) for one in work.passes(frames, 17) for frame in range(len(one))):
+    for a_pass in work.frames(frames, 17):
         user_axes = a_pass.user_axes(User(0, a_pass.transmitter, ()))
         paths = tracer.trace(a_pass).as_stored()
         if not len(paths.delay_s):
@@ -98,11 +98,8 @@ def cost_table(frames: int) -> str:
     data = beamtwin.simulate("street", frames=frames, images=False, workers=1)
     paths, user_axes, rows = data.paths(), data.user_axes(), []
     for name, keys in ({"16": {}, "128": {"array.num_elements": 128}} | ARRAYS).items():
-        link, seconds = Link(data.scenario.override(keys | {"codebook.oversampling": 2})), []
-        for _ in range(3):
-            start = time.process_time()
-            link.measure(paths, np.random.default_rng(0), user_axes)
-            seconds.append(time.process_time() - start)
+        link = Link(data.scenario.override(keys | {"codebook.oversampling": 2}))
+        seconds = [cpu_seconds(link.measure, paths, np.random.default_rng(0), user_axes) for _ in range(3)]
         rows.append([name, f"{link.codebook.num_beams:,}", f"{1000 * min(seconds) / frames:.2f}"])
     return markdown(["Arrays", "Beams or pairs", "Processor time for a frame's labels (ms)"], rows)
 

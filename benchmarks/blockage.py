@@ -8,7 +8,7 @@ import logging
 import os
 from pathlib import Path
 
-from radio_work import markdown
+from harness import cell, markdown
 
 import beamtwin
 from beamtwin.analysis import compare, evaluate
@@ -29,9 +29,8 @@ def measured():
     data, rows = scenario17(), []
     for ahead in (1, 5, 10):
         for row in compare(data, task="blockage", input="powers", ahead=ahead, split="supplied", workers=1).rows:
-            accuracy = f"{row['accuracy']:.1f} [{row['accuracy_low']:.1f}, {row['accuracy_high']:.1f}]"
             others = [f"{row['f1']:.2f}", f"{row['false_alarms']:.1f}", f"{row['warning_frames']:.1f}"]
-            rows.append([str(ahead), str(row["test_frames"]), f"`{row['model']}`", accuracy, *others])
+            rows.append([str(ahead), str(row["test_frames"]), f"`{row['model']}`", cell(row, "accuracy"), *others])
     print(markdown(["Ahead", "Windows", "Model", "Accuracy", "F1", "False alarms", "Warning, frames"], rows))
 
 

@@ -11,7 +11,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
-from radio_work import markdown
+from harness import markdown
 
 from beamtwin.analysis.twin.blockage.box_twin import WINDOW, fit_box_twin, from_corners
 from beamtwin.learning import fit

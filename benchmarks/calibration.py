@@ -10,12 +10,10 @@ The last two need BEAMTWIN_DEEPSENSE. Simulations are kept in --cache.
 
 import argparse
 import logging
-import os
 from pathlib import Path
 
 import numpy as np
-from accuracy import cell
-from radio_work import markdown
+from harness import add_deepsense, cell, markdown
 
 import beamtwin
 from beamtwin.analysis import calibrate, transfer
@@ -166,7 +164,7 @@ def main():
     tables = {table.__name__: table for table in (sites, blockage, apart, frames)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("tables", nargs="+", choices=tables)
-    parser.add_argument("--deepsense", type=Path, default=os.environ.get("BEAMTWIN_DEEPSENSE"))
+    add_deepsense(parser)
     parser.add_argument("--cache", type=Path, default=Path("build/calibration"))
     parser.add_argument("--sites", type=int, default=40)
     parser.add_argument("--first-site", type=int, default=0, help="The settings were chosen on sites 100 to 119.")

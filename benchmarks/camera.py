@@ -5,14 +5,13 @@ pyrender needs Mesa's EGL. Its environment is made under build/ on the first run
 
 import argparse
 import subprocess
-import sys
 import tempfile
 import time
 import venv
 from pathlib import Path
 
 import numpy as np
-from radio_work import markdown
+from harness import markdown, run_command
 
 from beamtwin.common.threads import thread_map
 from beamtwin.scenes.scenario import load
@@ -135,10 +134,8 @@ def simulate_seconds(name, frames, seed):
     """The command, from the start of its process to its end, after a run that fills Numba's cache."""
     with tempfile.TemporaryDirectory() as folder:
         for count in (2, frames):
-            command = ["simulate", name, "-o", Path(folder, str(count)), "--frames", str(count), "--seed", str(seed)]
-            start = time.perf_counter()
-            subprocess.run([sys.executable, "-m", "beamtwin", *command], check=True, stdout=subprocess.DEVNULL)
-    return (time.perf_counter() - start) / frames
+            spent = run_command("simulate", name, "-o", Path(folder, str(count)), "--frames", count, "--seed", seed)
+    return spent.wall_s / frames
 
 
 def main():

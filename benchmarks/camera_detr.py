@@ -5,10 +5,11 @@ import argparse
 import numpy as np
 import simplejpeg
 import torch
-from radio_work import markdown
+from harness import markdown
 from scipy.optimize import linear_sum_assignment
 from transformers import AutoImageProcessor, AutoModelForObjectDetection
 
+from beamtwin.common.boxes import overlap, to_corners
 from beamtwin.scenes.scenario import load
 from beamtwin.scenes.streets import build_site
 from beamtwin.scenes.traffic import make_pass
@@ -22,15 +23,9 @@ UNOCCLUDED = 0.95
 """The least visible share that counts. A vehicle that the image's edge cuts does not count."""
 
 
-def corners(boxes):
-    return np.hstack([boxes[:, :2] - boxes[:, 2:] / 2, boxes[:, :2] + boxes[:, 2:] / 2])
-
-
 def matches(truth, found):
     """How many true boxes have a found box of their own at IoU 0.5."""
-    a, b = corners(truth)[:, None], corners(found)[None]
-    both = np.clip(np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2]), 0, None).prod(axis=-1)
-    good = both / (truth[:, None, 2:].prod(axis=-1) + found[:, 2:].prod(axis=-1) - both) >= 0.5
+    good = overlap(to_corners(truth), to_corners(found)) >= 0.5
     return int(good[linear_sum_assignment(good, maximize=True)].sum())
 
 
@@ -45,7 +40,7 @@ def frames(names, time_of_day, count, seed):
                 np.random.default_rng([seed, index]).integers(len(a_pass))
             )
             objects = vehicles_of(shot.objects)
-            edges = corners(objects["full_box"])
+            edges = to_corners(objects["full_box"])
             counted = objects["visible_share"] >= UNOCCLUDED
             counted &= (objects["box"][:, 2] * camera.width_px > MIN_WIDTH_PX) & (np.abs(edges - 0.5) < 0.4999).all(
                 axis=1

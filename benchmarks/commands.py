@@ -7,7 +7,6 @@ process, after one small call that loads what it needs. Memory is the peak of th
 """
 
 import argparse
-import itertools
 import logging
 import re
 import shutil
@@ -15,7 +14,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import redirect_stdout, suppress
+from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -24,6 +23,7 @@ from urllib.request import urlopen
 import numpy as np
 import psutil
 import trimesh
+from harness import family, print_header, print_row, processor_s, watch_command
 
 import beamtwin
 from beamtwin import analysis, learning, sim
@@ -142,41 +142,16 @@ def as_words(options):
     return words
 
 
-def family(process):
-    return [process, *process.children(recursive=True)]
-
-
-def processor_s(process):
-    """Of a process, its workers, and those that have ended."""
-    return sum(sum(each.cpu_times()[:4]) for each in family(process))
-
-
-def time_command(words, log, cpu):
-    """Seconds, and peak MB."""
-    start, peak, busy_s = time.perf_counter(), 0, 0.0
-    with log.open("w") as printed:
-        child = psutil.Popen([sys.executable, "-u", "-m", "beamtwin", *words], stdout=printed, stderr=printed)
-    for step in itertools.count():
-        with suppress(psutil.Error):
-            busy_s = max(busy_s, sum(child.cpu_times()[:4]))
-            if step % 10 == 0:  # finding the workers takes milliseconds
-                peak = max(peak, sum(each.memory_info().rss for each in family(child)))
-            peak = max(peak, child.memory_info().rss)
-        if words[0] == "view" and (address := re.search(r"Open (\S+) in a browser", log.read_text())):
-            urlopen(address[1]).close()
-            child.terminate()
-            child.wait()
-            break
-        if child.poll() is not None:
-            if child.returncode:
-                sys.exit(f"beamtwin {' '.join(words)} failed:\n{log.read_text()}")
-            break
-        time.sleep(0.02)
-    return busy_s if cpu else time.perf_counter() - start, peak / 1e6
+def is_served(printed):
+    """Whether `view` has printed its address. If so, its page is fetched."""
+    address = re.search(r"Open (\S+) in a browser", printed)
+    if address:
+        urlopen(address[1]).close()
+    return address is not None
 
 
 def time_function(call, cpu):
-    clock = partial(processor_s, psutil.Process()) if cpu else time.perf_counter
+    clock = (lambda: processor_s(family(psutil.Process()))) if cpu else time.perf_counter
     start = clock()
     with redirect_stdout(sys.stderr):
         result = call()
@@ -202,7 +177,9 @@ def measure(name, case, scratch, cpu):
 
     def through_command(size):
         positional, options = arguments(size)
-        return time_command([*name.split(), *map(str, positional), *as_words(options)], scratch / "log", cpu)
+        words = [*name.split(), *positional, *as_words(options)]
+        spent = watch_command(*words, is_done=is_served if name == "view" else None)
+        return spent.processor_s if cpu else spent.wall_s, spent.peak_mb
 
     sizes = [case.small, GROWTH * case.small] if case.unit else [case.small]
     through_python(case.small)
@@ -214,7 +191,7 @@ def measure(name, case, scratch, cpu):
 
     shown = " ".join([name, *as_words(case.options)])
     size = f"{pair(sizes, ',')} {case.unit}" if case.unit else ""
-    return f"| `{shown}` | {size} | {pair(command_s, '.1f')} | {pair(python_s, '.2f')} | {pair(peak_mb, '.0f')} |"
+    return f"`{shown}`", size, pair(command_s, ".1f"), pair(python_s, ".2f"), pair(peak_mb, ".0f")
 
 
 def main():
@@ -231,10 +208,10 @@ def main():
         if unknown := set(options.names) - {*every, "scenario"}:
             parser.error(f"there is no command {', '.join(unknown)}; choose from {', '.join(every)}")
         unit = "processor s" if options.cpu else "s"
-        print(f"| Command | Input | Command ({unit}) | Python ({unit}) | Peak MB |\n|---|---|---|---|---|")
+        print_header("Command", "Input", f"Command ({unit})", f"Python ({unit})", "Peak MB")
         for name, case in every.items():
             if not options.names or {name, name.split()[0]} & set(options.names):
-                print(measure(name, case, Path(scratch) / "outputs", options.cpu), flush=True)
+                print_row(*measure(name, case, Path(scratch) / "outputs", options.cpu))
 
 
 if __name__ == "__main__":

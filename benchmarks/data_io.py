@@ -7,14 +7,13 @@ import argparse
 import logging
 import shutil
 import tempfile
-import time
 import tracemalloc
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from radio_work import markdown
+from harness import cpu_seconds, markdown
 from torch.utils.data import DataLoader
 
 import beamtwin
@@ -26,9 +25,7 @@ from beamtwin.sim.data.export import FORMATS, export
 def seconds(work, repeats, tidy=lambda: None):
     times = []
     for _ in range(repeats):
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
+        times.append(cpu_seconds(work))
         tidy()
     return min(times)
 

@@ -12,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from harness import print_header, print_row
 
 import beamtwin
 from beamtwin.common.boxes import overlap, to_corners
@@ -33,17 +34,18 @@ def iou(first, second):
 
 
 def simulated(options):
-    print(f"\nVehicles at least {LEAST_WIDTH_PX} px wide and {LEAST_SHARE:.0%} visible; IoU 0.5\n")
-    print("| Scene | Vehicles | Recall (%) | Mask IoU | Precision (%) | Recall, however little is visible (%) |")
-    print("|---|---|---|---|---|---|")
+    print(f"\nVehicles at least {LEAST_WIDTH_PX} px wide and {LEAST_SHARE:.0%} visible; IoU 0.5")
+    print_header(
+        "Scene", "Vehicles", "Recall (%)", "Mask IoU", "Precision (%)", "Recall, however little is visible (%)"
+    )
     detector, everything = resolve_detector(options.detector), []
     for name, light in SCENES:
         overrides = {"look.time": light, "traffic.frame_rate_hz": 0.7}
         data = beamtwin.simulate(name, frames=options.frames, seed=options.seed, overrides=overrides)
         found = [judge(detector.detect(data, frame), data, frame) for frame in range(len(data))]
         everything += found
-        print(summary(f"`{name}`, {light}", found))
-    print(summary("All", everything))
+        print_row(f"`{name}`, {light}", *summary(found))
+    print_row("All", *summary(everything))
 
 
 def judge(seen, data, frame):
@@ -62,18 +64,16 @@ def judge(seen, data, frame):
     return np.reshape(rows, (-1, 3)), len(seen.boxes)
 
 
-def summary(label, found):
+def summary(found):
     counts, hit, mask_iou = np.vstack([rows for rows, _ in found]).T
     counts, precision = counts > 0, hit.sum() / sum(boxes for _, boxes in found)
-    scores = f"{100 * hit[counts].mean():.1f} | {np.nanmean(mask_iou[counts]):.3f} | {100 * precision:.1f}"
-    return f"| {label} | {counts.sum()} | {scores} | {100 * hit.mean():.1f} |"
+    scores = f"{100 * hit[counts].mean():.1f}", f"{np.nanmean(mask_iou[counts]):.3f}", f"{100 * precision:.1f}"
+    return str(counts.sum()), *scores, f"{100 * hit.mean():.1f}"
 
 
 def transmitter(options):
-    print(
-        "\nRight transmitter (%), of frames with 3 or more moving vehicles in view and the transmitter half visible\n"
-    )
-    print("| Scene | Detector | Frames | GPS | GPS, camera unknown | Beam | Motion |\n|---|---|---|---|---|---|---|")
+    print("\nRight transmitter (%), of frames with 3 or more moving vehicles in view and the transmitter half visible")
+    print_header("Scene", "Detector", "Frames", "GPS", "GPS, camera unknown", "Beam", "Motion")
     for name in ("street", "canyon", "junction"):
         data = beamtwin.simulate(name, frames=12 * options.frames, seed=options.seed)
         busy = busy_frames(data, options.seed)
@@ -86,7 +86,7 @@ def transmitter(options):
             for view, method in ((data, "gps"), (unknown, "gps"), (data, "beam"), (data, "motion")):
                 chosen = replace(layer, objects=layer.objects | {"transmitter": choose(view, *found, method).chosen})
                 shares.append(100 * np.mean(iou(chosen.apply(data).box, data.box).diagonal()[busy] >= 0.5))
-            print(f"| `{name}` | {detector.name} | {busy.sum()} | {' | '.join(f'{share:.1f}' for share in shares)} |")
+            print_row(f"`{name}`", detector.name, str(busy.sum()), *(f"{share:.1f}" for share in shares))
 
 
 def busy_frames(data, seed):
@@ -103,7 +103,7 @@ def busy_frames(data, seed):
 def real(options):
     data = open_images(Path(os.environ["BEAMTWIN_DEEPSENSE"]) / "scenario5_frames")
     boxes = {}
-    print("\n| Detector | Parameters | ms per frame, file to boxes | Frames with a transmitter |\n|---|---|---|---|")
+    print_header("Detector", "Parameters", "ms per frame, file to boxes", "Frames with a transmitter")
     for name in (options.detector, "hf:facebook/detr-resnet-50"):
         detector = resolve_detector(name)
         detector.detect(data, 0)
@@ -111,7 +111,7 @@ def real(options):
         layer = make_layer(data, detector, "benchmark", None, executor=InProcess())
         each_ms = 1e3 * (time.perf_counter() - start) / len(data)
         boxes[name] = layer.apply(data).box
-        print(f"| {name} | {detector.parameters:,} | {each_ms:.1f} | {np.isfinite(boxes[name][:, 0]).sum()} |")
+        print_row(name, f"{detector.parameters:,}", f"{each_ms:.1f}", str(np.isfinite(boxes[name][:, 0]).sum()))
     ours, reference = boxes.values()
     shown = np.isfinite(reference[:, 0])
     agreed = iou(ours, reference).diagonal()[shown] >= 0.5

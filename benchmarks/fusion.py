@@ -5,15 +5,13 @@ BEAMTWIN_DEEPSENSE names a folder with scenario5.zip, scenario7.zip and scenario
 
 import argparse
 import logging
-import os
 import resource
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from accuracy import cell
+from harness import add_deepsense, cell, markdown
 from PIL import Image
-from radio_work import markdown
 from torch import nn
 
 import beamtwin
@@ -94,7 +92,7 @@ def memory(frames):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--deepsense", type=Path, default=os.environ.get("BEAMTWIN_DEEPSENSE"))
+    add_deepsense(parser)
     parser.add_argument("--scenarios", default="5,7,41")
     parser.add_argument("--mask-models", default="beamnet,mask-lenet")
     parser.add_argument("--memory", type=int, metavar="FRAMES", help="Measure the memory instead.")

@@ -4,7 +4,7 @@ import argparse
 import time
 
 import numpy as np
-from radio_work import markdown
+from harness import markdown
 
 import beamtwin
 from beamtwin.analysis import track

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import onnxruntime
 import torch
-from radio_work import markdown
+from harness import markdown
 from threadpoolctl import threadpool_limits
 
 import beamtwin

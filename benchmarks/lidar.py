@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from scale import command, size
+from harness import folder_bytes, print_header, print_row, watch_command
 
 import beamtwin
 from beamtwin.scenes.scenario import load
@@ -40,14 +40,6 @@ MODELS = {
 }
 
 
-def header(*names):
-    print("\n| " + " | ".join(names) + " |\n" + "|---" * len(names) + "|")
-
-
-def row(*cells):
-    print("| " + " | ".join(cells) + " |", flush=True)
-
-
 def scene_for_open3d(scanner, site, drive):
     """The same triangles and rays, about the sensor and in world axes."""
     mesh, direction = scanner.site_mesh(site), scanner.grid.direction @ scanner.axes
@@ -69,7 +61,7 @@ def scene_for_open3d(scanner, site, drive):
 
 
 def open3d(options, folder):
-    header(
+    print_header(
         *("Scene", "Site's triangles", "Rays within 1 cm (%)", "Open3D, rebuilt (ms)", "Open3D, site cast once (ms)"),
         *("Ours (ms)", "Ours with noise (ms)", "Speed-up"),
     )
@@ -94,14 +86,14 @@ def open3d(options, folder):
         counted = np.minimum(our_m, their_m) < scenario.lidar.max_range_m
         agreement = 100 * np.mean(np.abs(our_m[counted] - their_m[counted]) <= 0.01)
         times = [f"{ms:.2f}" for ms in (rebuilt_ms, kept_ms, *spent_ms)]
-        row(
+        print_row(
             f"`{name}`", f"{len(scene['site_faces']):,}", f"{agreement:.3f}", *times, f"{rebuilt_ms / spent_ms[1]:.0f}x"
         )
 
 
 def objects(options, folder):
     """With seed 1, on which nothing was chosen."""
-    header(
+    print_header(
         *("Scene", "LiDAR", "Frames", "UE found (%)", "Median error (m)", "Over 2.5 m off (%)"),
         *("ms a frame", "kB a frame"),
     )
@@ -125,18 +117,20 @@ def objects(options, folder):
             f"{np.median(found_m):.2f}",
             f"{100 * np.mean(found_m > 2.5):.1f}",
         )
-        row(f"`{name}`", label, str(frames), *scores, f"{1e3 * seconds / frames:.1f}", f"{stored / frames / 1e3:.0f}")
+        print_row(
+            f"`{name}`", label, str(frames), *scores, f"{1e3 * seconds / frames:.1f}", f"{stored / frames / 1e3:.0f}"
+        )
 
 
 def raw(options, folder):
-    header("Traffic", "Model", "Top-1 (%)", "Power loss (dB)", "Parameters")
+    print_header("Traffic", "Model", "Top-1 (%)", "Power loss (dB)", "Parameters")
     for label, vehicles in (("The UE alone", {"traffic.vehicles": 1}), ("As in the preset", {})):
         keys = ON | vehicles | {"traffic.frame_rate_hz": 4}
         data = beamtwin.simulate("street", frames=1500, images=False, workers=1, overrides=keys)
         models = ["beamnet-lidar", "lidar-gps-cnn", "lidar-cnn", "beamnet-position"]
         for found in beamtwin.analysis.compare(data, models, seeds=1, workers=1).rows[: len(models)]:
             top1 = f"{found['top1']:.0f} [{found['top1_low']:.0f}, {found['top1_high']:.0f}]"
-            row(
+            print_row(
                 label,
                 f"`{found['model'].split()[0]}`",
                 top1,
@@ -147,22 +141,26 @@ def raw(options, folder):
 
 def losses(options, folder):
     carriers_ghz = (28, 60, 77, 140)
-    header("Weather", *(f"{ghz} GHz" for ghz in carriers_ghz), "Light")
+    print_header("Weather", *(f"{ghz} GHz" for ghz in carriers_ghz), "Light")
     cases = {f"Rain, {rate:g} mm/h": WeatherSettings(rain_mm_per_h=rate) for rate in (2.5, 25, 100)}
     cases |= {f"Fog, {metres} m": WeatherSettings(fog_visibility_m=metres) for metres in (300, 50)}
     for label, weather in cases.items():
         db_per_km = [weather_loss_db_per_km(weather, ghz) for ghz in carriers_ghz]
         db_per_km.append(1000 * DB_PER_NEPER * extinction_per_m(weather))
-        row(label, *(f"{loss:.2f}" if loss < 1 else f"{loss:.1f}" for loss in db_per_km))
+        print_row(label, *(f"{loss:.2f}" if loss < 1 else f"{loss:.1f}" for loss in db_per_km))
 
 
 def memory(options, folder):
-    header("Frames", "Peak MB", "Processor ms a frame", "kB a frame")
+    print_header("Frames", "Peak MB", "Processor ms a frame", "kB a frame")
     every_sensor = [f"--set={key}" for key in ("lidar.enabled=true", "radar.enabled=true", "weather.rain_mm_per_h=10")]
     for frames in (options.frames // 4, options.frames):
         data = folder / f"memory{frames}"
-        _, peak, busy = command("simulate", "street", "-o", data, "--frames", frames, "--workers", 1, *every_sensor)
-        row(f"{frames:,}", f"{peak:.0f}", f"{1e3 * busy / frames:.0f}", f"{size(data) / frames / 1e3:.0f}")
+        _, busy, peak = watch_command(
+            "simulate", "street", "-o", data, "--frames", frames, "--workers", 1, *every_sensor
+        )
+        print_row(
+            f"{frames:,}", f"{peak:.0f}", f"{1e3 * busy / frames:.0f}", f"{folder_bytes(data) / frames / 1e3:.0f}"
+        )
 
 
 def sensors(options, folder):
@@ -173,14 +171,14 @@ def sensors(options, folder):
         data, models=list(MODELS.values()), vary=points, detector="mobilenetv2", workers=1, output=folder / "sweep"
     )
     print(f"\n{len(data)} frames in {len(set(data.pass_id))} passes: top-1 (%), dB lost, frames with an input (%)")
-    header("Input", *CONDITIONS)
+    print_header("Input", *CONDITIONS)
     for label, model in MODELS.items():
         cells = []
         for found in results.rows:
             top1, low, high = (found[f"{model}_top1{end}"] for end in ("", "_low", "_high"))
             loss_db, coverage = found[f"{model}_power_loss_db"], found[f"{model}_coverage"]
             cells.append(f"{top1:.0f} [{low:.0f}, {high:.0f}]; {loss_db:.1f} dB; {coverage:.0f}%")
-        row(label, *cells)
+        print_row(label, *cells)
 
 
 if __name__ == "__main__":

@@ -10,8 +10,8 @@ import time
 from pathlib import Path
 
 import numpy as np
+from harness import markdown
 from PIL import Image
-from radio_work import markdown
 
 import beamtwin
 from beamtwin.analysis import compare, preview

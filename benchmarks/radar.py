@@ -1,10 +1,9 @@
 """A radar frame's cost beside a camera frame's, and how well the radar finds the user. Prints Markdown tables."""
 
 import argparse
-import time
 
 import numpy as np
-from radio_work import markdown
+from harness import cpu_seconds, markdown
 from threadpoolctl import threadpool_limits
 
 import beamtwin
@@ -56,12 +55,6 @@ def cost_row(name, num_passes, seed):
         f"{camera_ms:.1f}",
         *(f"{ms:.1f} ({ms / camera_ms:.1f})" for ms in (radar_ms, whole_ms)),
     ]
-
-
-def cpu_seconds(work, drive):
-    start = time.process_time()
-    work(drive)
-    return time.process_time() - start
 
 
 def prediction_row(name, frames, seed):

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from radio_pairing import pair_paths, strong
-from radio_work import Work, markdown
+from harness import markdown
+from radio_pairing import differences, strong
+from radio_work import Work
 
 from beamtwin.scenes.world import Pass
 from beamtwin.sim.link import Link
@@ -27,14 +28,12 @@ SCENES = {
 
 @dataclass
 class Comparison:
-    """Both tracers' paths for the same frames. Rows `mine` of `ours` pair with rows `yours` of `theirs`."""
+    """Both tracers' paths for the same frames."""
 
     work: Work
     passes: list[Pass]
     ours: Paths
     theirs: Paths
-    mine: np.ndarray
-    yours: np.ndarray
 
 
 def compare(work: Work, frames: int, rays: int, seed: int = 0) -> Comparison:
@@ -45,7 +44,7 @@ def compare(work: Work, frames: int, rays: int, seed: int = 0) -> Comparison:
     )
     tracers = (engine(mesh, scenario.base_station.position_m, scenario.radio) for engine in (Tracer, SionnaTracer))
     ours, theirs = (Paths.concatenate([tracer.trace(a_pass) for a_pass in passes]) for tracer in tracers)
-    return Comparison(work, passes, ours, theirs, *pair_paths(ours, theirs))
+    return Comparison(work, passes, ours, theirs)
 
 
 def confirmed(comparison: Comparison, rows: np.ndarray) -> np.ndarray:
@@ -75,26 +74,22 @@ def confirmed(comparison: Comparison, rows: np.ndarray) -> np.ndarray:
 
 def tally(comparison: Comparison) -> dict[str, float]:
     """Counts, and under `worst_…` the largest differences, over the paths within 40 dB of the strongest."""
-    ours, theirs, mine, yours = comparison.ours, comparison.theirs, comparison.mine, comparison.yours
+    ours, theirs = comparison.ours, comparison.theirs
     link = Link(comparison.work.scenario)
-    only_ours = np.setdiff1d(np.flatnonzero(strong(ours)), mine)
-    shared = ours.keep(np.isin(np.arange(len(ours.delay_s)), mine))
-    measured = [link.measure(paths, np.random.default_rng(0)) for paths in (ours, theirs, shared)]
+    found = differences(ours, theirs)
+    measured = [link.measure(paths, np.random.default_rng(0)) for paths in (ours, theirs, found.shared)]
     labels = [columns["beam"] for columns in measured]
     power, differ = measured[0]["true_power"], np.flatnonzero(labels[0] != labels[1])
-    loud = strong(theirs)[yours]
-    ratio = ours.jones[mine[loud], 0, 0] / theirs.jones[yours[loud], 0, 0]
-    late_s = ours.delay_s[mine[loud]] - theirs.delay_s[yours[loud]]
+    only_ours, ratio, gain_db, late_s = found.only_ours, found.ratio, found.gain_db, found.late_s
     turn = np.exp(-2j * np.pi * link.station.radio.carrier_hz * late_s)
-    gain_db = np.abs(20 * np.log10(np.abs(ratio)))
     users_m = np.concatenate([a_pass.antenna_m for a_pass in comparison.passes])[ours.frame]
     station_m = np.array(link.station.position_m)
     lengths = np.linalg.norm(np.diff(polylines(ours.points_m, ours.interactions, station_m, users_m), axis=1), axis=-1)
-    short = ((lengths > 0) & (lengths < SHORT_SEGMENT_M)).any(axis=1)[mine[loud]]
+    short = ((lengths > 0) & (lengths < SHORT_SEGMENT_M)).any(axis=1)[found.paired]
     return {
         "frames": len(ours),
         "paths": int(strong(theirs).sum()),
-        "missed": int(strong(theirs).sum() - loud.sum()),
+        "missed": found.missed,
         "extra": len(only_ours),
         "confirmed": int(confirmed(comparison, only_ours).sum()),
         "worst_gain_db": gain_db.max(initial=0),

@@ -10,10 +10,11 @@ import time
 from unittest.mock import patch
 
 import numpy as np
+from harness import markdown
 from radio_pairing import pair_paths
 from radio_speed import FEW_RAYS, Peer, isolated, sample, station, time_native, time_sionna
 from radio_town import Town
-from radio_work import Work, markdown
+from radio_work import Work
 
 from beamtwin.sim.paths import Paths
 from beamtwin.sim.radio import Tracer, buffers, precomputed

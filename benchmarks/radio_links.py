@@ -4,9 +4,10 @@ import time
 from dataclasses import replace
 
 import numpy as np
-from radio_pairing import pair_paths, strong
+from harness import markdown
+from radio_pairing import differences, strong
 from radio_speed import FEW_RAYS, RAYS, Clock, Peer, fewest_rays
-from radio_work import Work, markdown
+from radio_work import Work
 
 from beamtwin.scenes import build_site, load
 from beamtwin.scenes.scenario import Scenario
@@ -87,22 +88,17 @@ def agreement_table(frames: int, rays: int) -> str:
     scenario = load("street", LINKS | {"radio.diffraction": False})
     moments = sample_moments(scenario, frames)
     ours, theirs = native_paths(scenario, moments), AllLinks(scenario).paths(moments, rays)
-    mine, yours = pair_paths(ours, theirs)
-    loud = strong(theirs)[yours]
-    ratio = ours.jones[mine[loud], 0, 0] / theirs.jones[yours[loud], 0, 0]
-    gain_db = np.abs(20 * np.log10(np.abs(ratio)))
-    late_s = ours.delay_s[mine[loud]] - theirs.delay_s[yours[loud]]
-    shared = ours.keep(np.isin(np.arange(len(ours.delay_s)), mine))
-    our_beams, their_beams, shared_beams = (labels(scenario, p, len(moments[0].users)) for p in (ours, theirs, shared))
+    found, users = differences(ours, theirs), len(moments[0].users)
+    our_beams, their_beams, shared_beams = (labels(scenario, paths, users) for paths in (ours, theirs, found.shared))
     columns = {
         "Links": f"{len(ours):,}",
         "Sionna's paths": f"{strong(theirs).sum():,}",
-        "Missed by us": f"{strong(theirs).sum() - loud.sum()}",
-        "Ours alone": f"{len(np.setdiff1d(np.flatnonzero(strong(ours)), mine))}",
-        "Gain, dB": f"{gain_db.max():.3f}",
-        "Over 0.1 dB": f"{np.sum(gain_db > 0.1)}",
-        "Delay, ns": f"{np.abs(late_s).max() * 1e9:.5f}",
-        "Phase, deg": f"{np.abs(np.angle(ratio, deg=True)).max():.2f}",
+        "Missed by us": f"{found.missed}",
+        "Ours alone": f"{len(found.only_ours)}",
+        "Gain, dB": f"{found.gain_db.max():.3f}",
+        "Over 0.1 dB": f"{np.sum(found.gain_db > 0.1)}",
+        "Delay, ns": f"{np.abs(found.late_s).max() * 1e9:.5f}",
+        "Phase, deg": f"{np.abs(np.angle(found.ratio, deg=True)).max():.2f}",
         "Equal labels (on shared paths)": (
             f"{np.mean(our_beams == their_beams):.1%} ({np.mean(shared_beams == their_beams):.1%})"
         ),

@@ -1,5 +1,7 @@
 """Pairing the paths that two tracers found for the same frames."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
@@ -9,6 +11,39 @@ from beamtwin.sim.paths import Paths
 DELAY_S = 1e-10
 STATION_ANGLE_RAD = 0.01
 USER_ANGLE_RAD = 0.1
+
+
+class Differences(NamedTuple):
+    """Between our paths and theirs, over those that are `strong`."""
+
+    missed: int
+    """How many of theirs we lack."""
+    only_ours: np.ndarray
+    """Rows of ours."""
+    shared: Paths
+    """Ours, less every path that they lack, however weak."""
+    paired: np.ndarray
+    """(pair,): the rows of ours that the next two are of."""
+    ratio: np.ndarray
+    """Our amplitude over theirs, between vertical antennas."""
+    late_s: np.ndarray
+
+    @property
+    def gain_db(self) -> np.ndarray:
+        return np.abs(20 * np.log10(np.abs(self.ratio)))
+
+
+def differences(ours: Paths, theirs: Paths) -> Differences:
+    mine, yours = pair_paths(ours, theirs)
+    loud = strong(theirs)[yours]
+    return Differences(
+        missed=int(strong(theirs).sum() - loud.sum()),
+        only_ours=np.setdiff1d(np.flatnonzero(strong(ours)), mine),
+        shared=ours.keep(np.isin(np.arange(len(ours.delay_s)), mine)),
+        paired=mine[loud],
+        ratio=ours.jones[mine[loud], 0, 0] / theirs.jones[yours[loud], 0, 0],
+        late_s=ours.delay_s[mine[loud]] - theirs.delay_s[yours[loud]],
+    )
 
 
 def pair_paths(one: Paths, other: Paths) -> tuple[np.ndarray, np.ndarray]:

@@ -3,7 +3,8 @@
 import argparse
 
 import numpy as np
-from radio_work import Work, markdown
+from harness import markdown
+from radio_work import Work
 
 from beamtwin.scenes.streets import build_site
 from beamtwin.sim.link import Link

@@ -13,7 +13,8 @@ from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
 import numpy as np
-from radio_work import Work, markdown, outdoor_points
+from harness import markdown
+from radio_work import Work, outdoor_points
 
 from beamtwin.scenes.scenario import Scenario
 from beamtwin.scenes.world import Pass
@@ -79,8 +80,7 @@ def sample(work: Work, count: int, every: int = 37) -> list[Unit]:
     if not work.vehicles:
         points = outdoor_points(work.mesh(), count)
         return [(None, points[start : start + BATCH]) for start in range(0, count, BATCH)]
-    frames = (a_pass.select([frame]) for a_pass in work.passes(count, every) for frame in range(len(a_pass)))
-    return [(frame, frame.antenna_m) for frame in frames]
+    return [(frame, frame.antenna_m) for frame in work.frames(count, every)]
 
 
 def fewest_rays(ours: Paths, theirs: dict[int, Paths]) -> tuple[int, float]:

@@ -1,7 +1,8 @@
 """Diffraction at a wedge, and channels of large arrays: the native tracer against Sionna RT and a closed form."""
 
 import numpy as np
-from radio_work import Work, markdown, sionna_file
+from harness import markdown
+from radio_work import Work, sionna_file
 from scipy.special import modfresnelm
 
 from beamtwin.scenes.importers.scene import load_scene
@@ -136,7 +137,6 @@ def seen_by_all(paths: Paths, delay_s: np.ndarray, leaving: np.ndarray) -> tuple
 def array_errors_db(elements: int, frames: int, rays: int) -> np.ndarray:
     """(frame, 2): our spherical and plane channels from one trace at the centre, against Sionna's at every element."""
     work = Work("simple_street_canyon")
-    passes = [a_pass.select([frame]) for a_pass in work.passes(frames, 17) for frame in range(len(a_pass))]
     scenario = work.scenario.override(
         {"array.num_elements": elements, "array.element": "isotropic", "receiver.gas_absorption": False}
     )
@@ -148,7 +148,7 @@ def array_errors_db(elements: int, frames: int, rays: int) -> np.ndarray:
     scene.rt_scene.rx_array = scene.rt.PlanarArray(num_rows=1, num_cols=elements, pattern="iso", polarization="V")
     scene.place_users(station_m[None])
     scene.rt_scene.get("user-0").orientation = [np.radians(scenario.base_station.yaw_deg).item(), 0, 0]
-    for a_pass in passes:
+    for a_pass in work.frames(frames, 17):
         scene.place_bodies(a_pass)
         scene.rt_scene.get("station").position = a_pass.antenna_m[0].tolist()
         found = scene.rt.PathSolver()(scene.rt_scene, samples_per_src=rays, synthetic_array=False, **scene.physics())

@@ -70,6 +70,10 @@ class Work:
                 break
         return passes
 
+    def frames(self, count: int, every: int) -> list[Pass]:
+        """Those of `passes`, each as a pass of one frame."""
+        return [a_pass.select([frame]) for a_pass in self.passes(count, every) for frame in range(len(a_pass))]
+
     def _drive(self, seed: int, index: int) -> Pass:
         """Four lanes, each at one speed; a vehicle that leaves the road comes back in at its start."""
         rng = np.random.default_rng([seed, index])
@@ -113,7 +117,3 @@ def outdoor_points(mesh: RadioMesh, count: int, seed: int = 0) -> np.ndarray:
     places = ROOFTOP_M[:2] + np.random.default_rng(seed).uniform(-250, 250, (5 * count + 100, 2))
     places = np.delete(places, roofs.query(shapely.points(places), "intersects")[0], axis=0)[:count]
     return np.column_stack([places, np.full(count, 1.5)])
-
-
-def markdown(header: list[str], rows: list[list[str]]) -> str:
-    return "\n".join("| " + " | ".join(cells) + " |" for cells in [header, ["---"] * len(header), *rows])

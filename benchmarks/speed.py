@@ -15,22 +15,17 @@ import sys
 import tempfile
 import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import psutil
+from harness import Spent, print_header, print_row, processor_s, run_command
 
 REPOSITORY = Path(__file__).parents[1]
 RELEASE_0_1 = "3521ee5"
 PARTS = ("first-run", "no-images", "images", "demo", "workers", "dask", "cities")
 SMALL_DASK_FRAMES = 20_000
 PROJECTED_FRAMES, PROJECTED_WORKERS = 100_000_000, 500
-
-
-class Spent(NamedTuple):
-    wall_s: float
-    processor_s: float
-    """Of the command, and of the workers that it started itself."""
 
 
 @dataclass(frozen=True)
@@ -53,24 +48,14 @@ class Release:
         kernels, output = self.folder / "kernels", self.folder / "output"
         if first_run:
             shutil.rmtree(kernels, ignore_errors=True)
-        command = [sys.executable, "-m", "beamtwin", *map(str, arguments), "-o", str(output)]
         environment = os.environ | {"PYTHONPATH": str(self.folder), "NUMBA_CACHE_DIR": str(kernels)}
-        before, start = _children_processor_s(), time.perf_counter()
-        finished = subprocess.run(command, env=environment, cwd=self.folder, capture_output=True, text=True)
-        spent = Spent(time.perf_counter() - start, _children_processor_s() - before)
-        if finished.returncode:
-            sys.exit(f"{' '.join(command)} failed:\n{finished.stderr}")
+        spent = run_command(*arguments, "-o", output, env=environment, cwd=self.folder)
         shutil.rmtree(output)
         return spent
 
     def compile(self) -> None:
         for images in ("--images", "--no-images"):
             self.run("simulate", "street", "--frames", 20, images)
-
-
-def _children_processor_s() -> float:
-    times = os.times()
-    return times.children_user + times.children_system
 
 
 def beside_0_1(old: Release, new: Release, options: argparse.Namespace) -> None:
@@ -82,7 +67,7 @@ def beside_0_1(old: Release, new: Release, options: argparse.Namespace) -> None:
     }
     parts = [part for part in works if part in options.parts]
     if parts:
-        print("| Command | Kernel cache | Release 0.1 (s) | This release (s) | Speed-up |\n|---|---|---|---|---|")
+        print_header("Command", "Kernel cache", "Release 0.1 (s)", "This release (s)", "Speed-up")
     for part in parts:
         first_run = part in ("first-run", "demo")
         if not first_run:
@@ -94,8 +79,8 @@ def beside_0_1(old: Release, new: Release, options: argparse.Namespace) -> None:
                 for _ in range(options.repeats)
             ]
             old_s, new_s = map(min, zip(*runs, strict=True))
-            cells = f"{'Empty' if first_run else 'Filled'} | {old_s:.1f} | {new_s:.1f} | **{old_s / new_s:.2f}x**"
-            print(f"| `{' '.join(map(str, arguments))}` | {cells} |", flush=True)
+            times = f"{old_s:.1f}", f"{new_s:.1f}", f"**{old_s / new_s:.2f}x**"
+            print_row(f"`{' '.join(map(str, arguments))}`", "Empty" if first_run else "Filled", *times)
 
 
 def two_workers(new: Release, options: argparse.Namespace) -> None:
@@ -103,8 +88,8 @@ def two_workers(new: Release, options: argparse.Namespace) -> None:
     one_s, two_s = (
         min(new.run(*arguments, "--workers", count).wall_s for _ in range(options.repeats)) for count in (1, 2)
     )
-    print("\n| Work | One worker (s) | Two workers (s) | Ratio |\n|---|---|---|---|")
-    print(f"| 50,000 frames of `street`, `--no-images` | {one_s:.1f} | {two_s:.1f} | **{one_s / two_s:.2f}x** |")
+    print_header("Work", "One worker (s)", "Two workers (s)", "Ratio")
+    print_row("50,000 frames of `street`, `--no-images`", f"{one_s:.1f}", f"{two_s:.1f}", f"**{one_s / two_s:.2f}x**")
 
 
 def dask_shares(new: Release, options: argparse.Namespace) -> None:
@@ -114,39 +99,37 @@ def dask_shares(new: Release, options: argparse.Namespace) -> None:
     frames = options.dask_frames
     with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
         here = psutil.Process()  # which runs the scheduler
+        own_s = partial(processor_s, ended_children=False)
 
         def job(frames: int) -> dict[str, float]:
             workers = here.children(recursive=True)
-            scheduler_s, workers_s = _processor_s([here]), _processor_s(workers)
+            scheduler_s, workers_s = own_s([here]), own_s(workers)
             arguments = ("simulate", "street", "--frames", frames, "--no-images", "--seed", options.seed)
             command = new.run(*arguments, "--scheduler", cluster.scheduler_address)
             return {
-                "The workers": _processor_s(workers) - workers_s,
-                "The scheduler": _processor_s([here]) - scheduler_s - idle_share * command.wall_s,
+                "The workers": own_s(workers) - workers_s,
+                "The scheduler": own_s([here]) - scheduler_s - idle_share * command.wall_s,
                 "The command": command.processor_s,
             }
 
-        idle_from_s = _processor_s([here])
+        idle_from_s = own_s([here])
         time.sleep(10)
-        idle_share = (_processor_s([here]) - idle_from_s) / 10  # a scheduler uses that with no job at all
+        idle_share = (own_s([here]) - idle_from_s) / 10  # a scheduler uses that with no job at all
         job(4000)  # the workers import and compile
         small, large = job(SMALL_DASK_FRAMES), job(frames)
     growth = {name: (large[name] - small[name]) / (frames - SMALL_DASK_FRAMES) for name in large}
-    print(f"\n| {frames:,} frames on two Dask workers | Processor time (s) | Share | Each further frame (µs) | Share |")
-    print("|---|---|---|---|---|")
+    print_header(
+        f"{frames:,} frames on two Dask workers", "Processor time (s)", "Share", "Each further frame (µs)", "Share"
+    )
     for name in large:
-        whole = f"{large[name]:.2f} | {large[name] / sum(large.values()):.2%}"
-        print(f"| {name} | {whole} | {1e6 * growth[name]:.2f} | {growth[name] / sum(growth.values()):.2%} |")
+        whole = f"{large[name]:.2f}", f"{large[name] / sum(large.values()):.2%}"
+        print_row(name, *whole, f"{1e6 * growth[name]:.2f}", f"{growth[name] / sum(growth.values()):.2%}")
     workers_s, scheduler_s, command_s = (PROJECTED_FRAMES * each_s for each_s in growth.values())
     print(
         f"\nProjected for {PROJECTED_FRAMES:,} frames on {PROJECTED_WORKERS} workers: "
         f"{workers_s / PROJECTED_WORKERS:.0f} s on each worker, {scheduler_s:.0f} s in the scheduler and "
         f"{command_s:.0f} s in the command."
     )
-
-
-def _processor_s(processes: list[psutil.Process]) -> float:
-    return sum(process.cpu_times().user + process.cpu_times().system for process in processes)
 
 
 def main() -> None:

@@ -5,15 +5,13 @@ of the whole command, start-up included. Sionna's are those of its paths alone, 
 """
 
 import argparse
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
+from harness import markdown, run_command
 from radio_speed import sionna_seconds_per_frame
-from radio_work import markdown
 from threadpoolctl import threadpool_limits
 
 from beamtwin.scenes.scenario import Scenario
@@ -23,12 +21,6 @@ from beamtwin.sim.paths import Paths
 
 ANTENNAS = (8, 16, 32, 64, 128, 256)
 OVERSAMPLING = (1, 2, 4)
-
-
-def time_command(*arguments: object) -> float:
-    start = time.perf_counter()
-    subprocess.run([sys.executable, "-m", "beamtwin", *map(str, arguments)], check=True, capture_output=True)
-    return time.perf_counter() - start
 
 
 def time_numpy(paths: Paths, scenario: Scenario) -> float:
@@ -59,11 +51,12 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         data = simulate(options.scenario, Path(scratch, "data"), frames=options.frames, images=False)
         command = ["sweep", data.folder, *lists]
-        time_command("sweep", data.folder, "--antennas", 2)  # fills Numba's cache
-        ours = time_command(*command)
-        times = {"`beamtwin sweep`": ours, "with the report": time_command(*command, "-o", Path(scratch, "report"))}
+        run_command("sweep", data.folder, "--antennas", 2)  # fills Numba's cache
+        ours = run_command(*command).wall_s
+        times = {"`beamtwin sweep`": ours}
+        times["with the report"] = run_command(*command, "-o", Path(scratch, "report")).wall_s
         if options.models:
-            times[f"with `{options.models}`"] = time_command(*command, "--models", options.models)
+            times[f"with `{options.models}`"] = run_command(*command, "--models", options.models).wall_s
         paths = data.paths(slice(0, None, max(options.frames // 100, 1)))
     rows = [[name, f"{seconds:.1f}", ""] for name, seconds in times.items()]
     with threadpool_limits(1):  # on small matrices, BLAS may be quicker without threads

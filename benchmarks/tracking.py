@@ -6,12 +6,10 @@ BEAMTWIN_DEEPSENSE names a folder with scenario1.zip and so on. Without it, only
 
 import argparse
 import logging
-import os
 from functools import cache
-from pathlib import Path
 
 import numpy as np
-from radio_work import markdown
+from harness import add_deepsense, markdown
 
 import beamtwin
 from beamtwin.analysis import track
@@ -70,7 +68,7 @@ def name_of(site):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--deepsense", type=Path, default=os.environ.get("BEAMTWIN_DEEPSENSE"))
+    add_deepsense(parser)
     parser.add_argument("--sites", help="Presets and DeepSense scenarios, with commas.")
     parser.add_argument("--cold", action="store_true")
     parser.add_argument("--priors", help="With --cold: these sites, with commas, in place of the others of its kind.")

@@ -5,13 +5,11 @@ BEAMTWIN_DEEPSENSE names a folder with scenarioN.zip for N of 1, 3, 5, 7 and 8, 
 
 import argparse
 import logging
-import os
 import time
 from functools import cache
 from pathlib import Path
 
-from accuracy import cell
-from radio_work import markdown
+from harness import add_deepsense, cell, markdown
 
 import beamtwin
 from beamtwin.analysis.twin.transfer import transfer
@@ -39,27 +37,34 @@ def opened(folder, scenario):
     return beamtwin.open(folder / f"scenario{scenario}.zip")
 
 
+def study(options, scenario, shots, **settings):
+    return transfer(
+        opened(options.deepsense, scenario),
+        shots,
+        **settings,
+        seeds=-(-options.draws // (options.folds or 1)),
+        folds=options.folds,
+        ablation=False,
+        workers=options.workers,
+    )
+
+
+def scores_of(twin, real):
+    return [cell(twin, "top1"), f"{twin['top3']:.1f}", f"{real['top1']:.1f}", cell(twin, "gain_top1")]
+
+
 def table(options):
     rows = []
     for name in options.tests.split(","):
         title, scenario, settings, references = TESTS[name]
         files = {key: options.deepsense / value for key, value in settings.items() if key in ("codebook", "prior")}
-        results = transfer(
-            opened(options.deepsense, scenario),
-            list(references),
-            **settings | files,
-            seeds=-(-options.draws // (options.folds or 1)),
-            folds=options.folds,
-            ablation=False,
-            workers=options.workers,
-        )
+        results = study(options, scenario, list(references), **settings | files)
         ceiling = f"{results.details['noise_ceiling']['top1']:.0f}"
         for shots, reference in references.items():
             twin, real = (
                 row for row in results.rows if row["shots"] == shots and row["method"] in ("twin", "real-only")
             )
-            scores = [cell(twin, "top1"), f"{twin['top3']:.1f}", f"{real['top1']:.1f}", cell(twin, "gain_top1")]
-            rows.append([title, str(twin["test_frames"]), str(shots), *scores, ceiling, reference])
+            rows.append([title, str(twin["test_frames"]), str(shots), *scores_of(twin, real), ceiling, reference])
     header = ["Test", "Frames", "Shots", "Twin top-1", "Top-3", "Real-only", "Paired gain", "Ceiling", "Jiang"]
     print(markdown(header, rows))
 
@@ -71,17 +76,8 @@ def at_site(options, site, knowledge, shots):
         given["codebook"] = options.deepsense / CODEBOOK["codebook"]
     if knowledge == "priors":
         given["prior"] = [opened(options.deepsense, other) for other in SITES if other != site]
-    results = transfer(
-        opened(options.deepsense, site),
-        [int(count) for count in shots.split(",")],
-        input=SITES[site],
-        **given,
-        supervision=options.supervision,
-        seeds=-(-options.draws // (options.folds or 1)),
-        folds=options.folds,
-        ablation=False,
-        workers=options.workers,
-    )
+    counts = [int(count) for count in shots.split(",")]
+    results = study(options, site, counts, input=SITES[site], supervision=options.supervision, **given)
     twins, rivals = ([row for row in results.rows if row["method"] == name] for name in ("twin", "real-only"))
     return zip(twins, rivals, strict=True)
 
@@ -91,9 +87,8 @@ def sites(options):
     rows = []
     for site in map(int, options.sites.split(",")):
         for twin, real in at_site(options, site, "priors", options.shots or "0,10"):
-            scores = [cell(twin, "top1"), f"{twin['top3']:.1f}", f"{real['top1']:.1f}", cell(twin, "gain_top1")]
             test = [f"Scenario {site}, {SITES[site]}", str(twin["test_frames"]), str(twin["shots"])]
-            rows.append([*test, *scores, f"{twin['trust']:.2f}"])
+            rows.append([*test, *scores_of(twin, real), f"{twin['trust']:.2f}"])
     print(markdown(["Test", "Frames", "Shots", "Twin top-1", "Top-3", "Real-only", "Paired gain", "Trust"], rows))
 
 
@@ -131,7 +126,7 @@ def curve(options):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--deepsense", type=Path, default=os.environ.get("BEAMTWIN_DEEPSENSE"))
+    add_deepsense(parser, required=True)
     parser.add_argument("--tests", default="boxes,prior,powers,labels", help=f"Any of {','.join(TESTS)}.")
     parser.add_argument("--draws", type=int, default=20, help="In all; folds share them.")
     parser.add_argument("--folds", type=int)
@@ -144,8 +139,6 @@ def main():
     parser.add_argument("--output", type=Path, help="A folder for the curve's report.")
     parser.add_argument("--workers", type=int)
     options = parser.parse_args()
-    if options.deepsense is None:
-        parser.error("give --deepsense, or set BEAMTWIN_DEEPSENSE")
     logging.getLogger("beamtwin").setLevel(logging.ERROR)
     if options.grid:
         grid(options)

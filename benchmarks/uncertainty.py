@@ -8,6 +8,7 @@ import logging
 from collections import defaultdict
 
 import numpy as np
+from harness import markdown
 
 from beamtwin.analysis.scoring import gain_columns, score_row
 from beamtwin.learning.scores import rank
@@ -106,12 +107,6 @@ def beam_sets(data, draws, rng):
         yield f"{count} passes", [f"{share.mean():.1f} ({np.median(size):.0f})" for share, size in results]
 
 
-def show(header, lines):
-    for cells in (header, ["---"] * len(header), *lines):
-        print("| " + " | ".join(cells) + " |")
-    print(flush=True)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--presets", default="street,blockage")
@@ -129,8 +124,8 @@ def main():
         for study in (trained_anew, fixed_models):
             intervals += [[f"`{name}`, {title}", *cells] for title, cells in study(data, options.draws, rng)]
         sets += [[f"`{name}`, {title}", *cells] for title, cells in beam_sets(data, options.set_draws, rng)]
-    show(["Study", *(f"`{key}`" for key in SCORES)], intervals)
-    show(["Trained on the default split of", *(f"`{name}`" for name in SET_MODELS)], sets)
+    print(markdown(["Study", *(f"`{key}`" for key in SCORES)], intervals), end="\n\n")
+    print(markdown(["Trained on the default split of", *(f"`{name}`" for name in SET_MODELS)], sets))
 
 
 if __name__ == "__main__":

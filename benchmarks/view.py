@@ -8,7 +8,7 @@ import time
 from functools import partial
 
 import numpy as np
-from radio_work import markdown
+from harness import markdown
 
 from beamtwin.analysis import view
 
