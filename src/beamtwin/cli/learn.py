@@ -17,19 +17,6 @@ MODEL_HELP = (
     "By default beamnet, or mlp for your own task."
 )
 
-TaskName = Annotated[
-    str | None, Option(metavar="beam|blockage|MODULE:ATTRIBUTE", help="What to predict. By default, the beam.")
-]
-INPUT_HELP = "What models read: box, boxes, position, mask, image, lidar, radar, powers, probes:N, or a sensor's field."
-Inputs = Annotated[str | None, Option(metavar="LIST", help=INPUT_HELP)]
-Window = Annotated[
-    int | None,
-    Option(
-        metavar="FRAMES",
-        help="Read this many frames of the link, up to the present one. By default 1, or 8 for blockage.",
-    ),
-]
-Ahead = Annotated[int, Option(metavar="FRAMES", help="Predict this many frames ahead.")]
 TestPart = Annotated[
     str | None, Option(metavar="pass|frame|supplied|FOLDER", help="Score only this split's test part.")
 ]
@@ -38,6 +25,7 @@ NetworkName = Annotated[str | None, Option(metavar="MODULE:ATTRIBUTE", help="You
 
 
 @app.command()
+@options.study()
 @options.protocol(without=("folds", "seeds"))
 @options.job(without=("workers", "scheduler", "output"))
 def train(
@@ -45,12 +33,8 @@ def train(
     output: options.Output,
     *,
     model: Annotated[str | None, Option(help=MODEL_HELP)] = None,
-    task: TaskName = None,
-    input: Inputs = None,
-    window: Window = None,
-    ahead: Ahead = 0,
+    study: options.Values,
     protocol: options.Values,
-    supervision: options.Supervision = "powers",
     start_from: Annotated[Path | None, Option(metavar="MODEL", help="Fine-tune this model.")] = None,
     seed: options.Seed = 0,
     job: options.Values,
@@ -60,13 +44,6 @@ def train(
     with working():
         from beamtwin import learning
 
-        study: options.Values = {
-            "task": task,
-            "input": input,
-            "window": window,
-            "ahead": ahead,
-            "supervision": supervision,
-        }
         predictor = learning.train(data, model, output, seed=seed, start_from=start_from, **study, **protocol, **job)
     facts = {"file": output, "model": predictor.name, "task": predictor.task.name, "input": predictor.model.input.name}
     facts |= {"beams": predictor.num_beams, "parameters": predictor.parameters}
@@ -134,19 +111,16 @@ def predict(
 
 
 @app.command()
+@options.study()
 @options.protocol(without=("layer",))
 @options.job()
 def compare(
     data: options.Datasets,
     *,
     models: Annotated[str | None, Option(metavar="LIST", help=MODEL_HELP)] = None,
-    task: TaskName = None,
-    input: Inputs = None,
-    window: Window = None,
-    ahead: Ahead = 0,
+    study: options.Values,
     protocol: options.Values,
     layer: Annotated[str, Option(metavar="LIST", help="Layers of `beamtwin detect`, or `supplied`.")] = "",
-    supervision: options.Supervision = "powers",
     baselines: Annotated[bool, Option(help="Add the simple baselines, and each model's gain over the best.")] = True,
     job: options.Values,
     as_json: options.Json = False,
@@ -156,13 +130,6 @@ def compare(
         from beamtwin import analysis
 
         layers = options.split_list(layer, str, "--layer")
-        study: options.Values = {
-            "task": task,
-            "input": input,
-            "window": window,
-            "ahead": ahead,
-            "supervision": supervision,
-        }
         results = analysis.compare(data, models, layers=layers, baselines=baselines, **study, **protocol, **job)
     show_report_path(job["output"])
     show_results(results, as_json)

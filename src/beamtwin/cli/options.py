@@ -38,6 +38,19 @@ Station = Annotated[int | None, Option(metavar="N", min=0, help="Keep this stati
 Camera = Annotated[int | None, Option(metavar="N", min=0, help="Use this station's camera for every link.")]
 Datasets = Annotated[list[Path], Argument(help="Beamtwin datasets, or DeepSense folders, zips or index CSVs.")]
 Supervision = Annotated[str, Option(metavar="powers|labels", help="Learn from whole power vectors, or labels alone.")]
+TaskName = Annotated[
+    str | None, Option(metavar="beam|blockage|MODULE:ATTRIBUTE", help="What to predict. By default, the beam.")
+]
+INPUT_HELP = "What models read: box, boxes, position, mask, image, lidar, radar, powers, probes:N, or a sensor's field."
+Inputs = Annotated[str | None, Option(metavar="LIST", help=INPUT_HELP)]
+Window = Annotated[
+    int | None,
+    Option(
+        metavar="FRAMES",
+        help="Read this many frames of the link, up to the present one. By default 1, or 8 for blockage.",
+    ),
+]
+Ahead = Annotated[int, Option(metavar="FRAMES", help="Predict this many frames ahead.")]
 
 Command = Callable[..., None]
 Values = dict[str, Any]
@@ -52,6 +65,13 @@ _PROTOCOL = {
     "station": (Station, None),
     "camera": (Camera, None),
 }
+_STUDY = {
+    "task": (TaskName, None),
+    "input": (Inputs, None),
+    "window": (Window, None),
+    "ahead": (Ahead, 0),
+    "supervision": (Supervision, "powers"),
+}
 _JOB = {
     "device": (Device, "auto"),
     "workers": (Workers, None),
@@ -61,25 +81,28 @@ _JOB = {
 }
 
 
-def protocol(*, without: tuple[str, ...] = (), **defaults: Any) -> Callable[[Command], Command]:
+def protocol(*, without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
     """Give a command --split, --folds, --seeds, --beams, --layer, --station and --camera, as `protocol: Values`.
 
-    without: those that it lacks, or declares in its own way. defaults: those that differ for this command.
+    without: those that it lacks, or declares in its own way.
     """
-    return _option_set("protocol", _PROTOCOL, without, defaults)
+    return _option_set("protocol", _PROTOCOL, without)
+
+
+def study() -> Callable[[Command], Command]:
+    """Give a command --task, --input, --window, --ahead and --supervision, as `study: Values`."""
+    return _option_set("study", _STUDY, ())
 
 
 def job(*, without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
     """Give a command --device, --workers, --scheduler, --output (a folder) and --overwrite, as `job: Values`."""
-    return _option_set("job", _JOB, without, {})
+    return _option_set("job", _JOB, without)
 
 
-def _option_set(
-    argument: str, known: dict[str, Any], without: tuple[str, ...], defaults: Values
-) -> Callable[[Command], Command]:
+def _option_set(argument: str, known: dict[str, Any], without: tuple[str, ...]) -> Callable[[Command], Command]:
     """Typer reads a command's signature. So show it the options in place of `argument`, and gather them in the call."""
     options = [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=defaults.get(name, default), annotation=kind)
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind)
         for name, (kind, default) in known.items()
         if name not in without
     ]
