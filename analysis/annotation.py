@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from beamtwin.analysis.animation import save_pictures
-from beamtwin.common.boxes import to_corners
+from beamtwin.analysis.marks import BEAM_COLOUR, draw_boxes
 from beamtwin.common.errors import InputError
 from beamtwin.sim.data.dataset import Dataset
 from beamtwin.sim.data.links import has_many_links
@@ -14,7 +14,6 @@ from beamtwin.sim.data.links import has_many_links
 WIDTH_PX = 800
 MAX_GIF_FRAMES = 120
 PAUSE_MS = 140
-_BOX, _BEAM = "#22E6A8", "#FFD21F"
 
 
 def annotate(data: Dataset, ranked: np.ndarray, output: Path) -> None:
@@ -43,15 +42,14 @@ def _draw(data: Dataset, frame: int, beams: np.ndarray, names_link: bool) -> Ima
     picture = Image.fromarray(data.image(frame))
     picture = picture.resize((WIDTH_PX, max(WIDTH_PX * picture.height // picture.width, 60)))
     draw, font = ImageDraw.Draw(picture), ImageFont.load_default(16)
-    if np.isfinite(data.box[frame]).all():
-        draw.rectangle((to_corners(data.box[frame]) * np.tile(picture.size, 2)).tolist(), outline=_BOX, width=2)
+    draw_boxes(picture, data.box[[frame]])
     # The codebook as a strip, with the first choice tallest.
     bottom, step = picture.height, WIDTH_PX / data.num_beams
     draw.rectangle((0, bottom - 46, WIDTH_PX, bottom), "black")
     for place, beam in enumerate(beams[beams >= 0]):
-        draw.rectangle((beam * step, bottom - max(22 - 6 * place, 4), (beam + 0.9) * step, bottom), _BEAM)
+        draw.rectangle((beam * step, bottom - max(22 - 6 * place, 4), (beam + 0.9) * step, bottom), BEAM_COLOUR)
     label = "no transmitter" if beams[0] < 0 else f"beams {', '.join(map(str, beams[:8]))} of {data.num_beams}"
     if names_link:
         label = f"station {data.station_id[frame]}, user {data.user_id[frame]}: {label}"
-    draw.text((8, bottom - 44), f"{label} ({data.origin} frame)", _BEAM, font)
+    draw.text((8, bottom - 44), f"{label} ({data.origin} frame)", BEAM_COLOUR, font)
     return picture

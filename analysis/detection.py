@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from beamtwin.analysis.columns import as_rows
 from beamtwin.analysis.results import Results
 from beamtwin.common.arguments import checked
 from beamtwin.common.errors import InputError
@@ -60,17 +61,17 @@ def detect(
     layer = make_layer(frames, finder, name, folder, transmitter, job.executor, job.overwrite)
 
     found, link_columns = layer.objects, ("station_id", "user_id") if has_many_links(frames) else ()
-    images = [label or str(number) for number, label in enumerate(frames.frame_name)]
+    images = np.array([label or str(number) for number, label in enumerate(frames.frame_name)], object)
     columns = {
-        "image": [images[frame] for frame in found["frame"]],
-        "frame": found["frame"].tolist(),
-        **{key: frames.column(key)[found["frame"]].tolist() for key in link_columns},
-        "box": found["box"].astype(float).round(6).tolist(),
-        "score": found["score"].astype(float).round(4).tolist(),
-        "track": found["track"].tolist(),
-        "transmitter": found["transmitter"].tolist(),
+        "image": images[found["frame"]],
+        "frame": found["frame"],
+        **{key: frames.column(key)[found["frame"]] for key in link_columns},
+        "box": found["box"].astype(float).round(6),
+        "score": found["score"].astype(float).round(4),
+        "track": found["track"],
+        "transmitter": found["transmitter"],
     }
-    rows = [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
+    rows = as_rows(columns)
     details = {"data": frames.name, "layer": name, "folder": folder, "frames": len(frames)}
     details |= {key: layer.record[key] for key in ("detector", "parameters", "latency_ms")}
     details |= {"chosen_by": layer.record["transmitter"], "with_transmitter": np.count_nonzero(found["transmitter"])}

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 
+from beamtwin.analysis.panels import sensing_station
 from beamtwin.analysis.report import Plot, new_figure
 from beamtwin.scenes.station import Station
 from beamtwin.sim.data.dataset import Dataset
@@ -21,8 +22,7 @@ _SITE, _BODY, _USER, _FOUND = "0.6", "#2B7BD6", "#00A876", "#D55E00"
 def draw_lidar(panels: Sequence[Axes], data: Dataset, frame: int) -> None:
     """Of a simulated frame: the points from above with what was detected in them, and their intensity by direction."""
     top, front = panels
-    assert data.scenario is not None
-    station = data.scenario.station(int(data.station_id[frame]) if data.view.camera is None else data.view.camera)
+    station = sensing_station(data, frame)
     scan = read_scan(data, frame)
     assert isinstance(scan, RangeScan)
     _draw_from_above(top, data, frame, station, scan.points, scan.tracks)

@@ -7,6 +7,7 @@ from beamtwin.analysis.panels import RANGE_DB, draw_frame, draw_powers, draw_top
 from beamtwin.analysis.radar_panels import radar_plot
 from beamtwin.analysis.report import COLOURS, Plot, Section, add_legend, new_figure
 from beamtwin.sim.data.dataset import Dataset
+from beamtwin.sim.data.passes import pass_slices
 
 SAMPLES = 4
 
@@ -62,8 +63,8 @@ def _sample_frames(data: Dataset, stations: list[int]) -> list[int]:
     for sample, stage in enumerate(np.linspace(0.25, 0.7, SAMPLES)):
         link = (data.station_id == stations[sample % len(stations)]) & (data.user_id == data.user_id.min())
         shown = np.flatnonzero(link & data.has_mask if np.any(link & data.has_mask) else link)
-        drives = np.split(shown, np.flatnonzero(np.diff(data.pass_id[shown])) + 1)
-        drive = drives[sample * len(drives) // SAMPLES]
+        drives = pass_slices(data.pass_id[shown])
+        drive = shown[drives[sample * len(drives) // SAMPLES]]
         frames.append(int(drive[int(stage * len(drive))]))
     return frames
 

@@ -10,6 +10,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
+from beamtwin.analysis.marks import BEAM_COLOUR, OTHER_USER_COLOUR, USER_COLOUR
 from beamtwin.analysis.report import COLOURS
 from beamtwin.common.errors import InputError
 from beamtwin.scenes.scenario import Scenario
@@ -26,14 +27,12 @@ RANGE_DB = 40
 """Paths and beams that are weaker than the strongest by more than this are not shown."""
 _MAX_PATHS = 60
 _MAX_NUMBERED_USERS = 20
-_BEAM, _OWN_USER, _OTHER_USER = "#FFD21F", "#22E6A8", "#5AB4FF"
 _HALO = [withStroke(linewidth=2.2, foreground="white")]
 
 
 def draw_frame(axes: Axes, data: Dataset, frame: int) -> None:
     """The camera's picture, with the transmitter's box and mask outline, and where the best beam points."""
-    scenario, station = _scenario(data), _station(data, frame)
-    viewer = station if data.view.camera is None else scenario.station(data.view.camera)
+    scenario, station, viewer = _scenario(data), _station(data, frame), sensing_station(data, frame)
     if not viewer.camera.enabled:
         _say(axes, f"Station {viewer.number} has no camera")
         return
@@ -42,7 +41,7 @@ def draw_frame(axes: Axes, data: Dataset, frame: int) -> None:
     axes.imshow(image, extent=(0, size[0], size[1], 0))
     objects = data.objects(frame)
     for seen in objects[objects["transmitter"]]:
-        _draw_box(axes, seen["box"], size, _OWN_USER)
+        _draw_box(axes, seen["box"], size, USER_COLOUR)
         window = window_of(seen["box"], image.shape)
         y, x = (np.arange(span.start, span.stop + 2) - 0.5 for span in window)
         mask = np.pad(data.instance_mask(frame)[window] == seen["track"] + 1, 1)
@@ -50,9 +49,9 @@ def draw_frame(axes: Axes, data: Dataset, frame: int) -> None:
     if scenario.traffic.users + len(scenario.drones) > 1:
         carries_user = data.drive(frame)[0].user_of_body() >= 0
         for seen in objects[carries_user[objects["track"]] & ~objects["transmitter"]]:
-            _draw_box(axes, seen["box"], size, _OTHER_USER)
+            _draw_box(axes, seen["box"], size, OTHER_USER_COLOUR)
     for number, position_m in scenario.fixed_users.items():
-        colour = _OWN_USER if number == data.user_id[frame] else _OTHER_USER
+        colour = USER_COLOUR if number == data.user_id[frame] else OTHER_USER_COLOUR
         x_px, y_px = lens.project(position_m) * size
         axes.scatter(x_px, y_px, marker="D", s=36, facecolors="none", edgecolors=colour)
 
@@ -60,14 +59,14 @@ def draw_frame(axes: Axes, data: Dataset, frame: int) -> None:
     if data.beam[frame] >= 0:
         label = f"beam {data.beam[frame]}"
         points = _beam_cone(data, frame, np.linspace(-80, 80, 161)) + station.position_m
-        axes.plot(*(lens.project(points) * size).T, color=_BEAM, linewidth=1.3, linestyle=(0, (5, 3)))
+        axes.plot(*(lens.project(points) * size).T, color=BEAM_COLOUR, linewidth=1.3, linestyle=(0, (5, 3)))
         if station.array.num_rows > 1:
             points = _beam_cone(data, frame, np.linspace(-80, 80, 161), of_row=True) + station.position_m
-            axes.plot(*(lens.project(points) * size).T, color=_BEAM, linewidth=1.3, linestyle=(0, (5, 3)))
+            axes.plot(*(lens.project(points) * size).T, color=BEAM_COLOUR, linewidth=1.3, linestyle=(0, (5, 3)))
     if scenario.stations:
         label = f"station {station.number}: {label}"
     plate = {"facecolor": "black", "alpha": 0.6, "edgecolor": "none"}
-    axes.text(0.015, 0.97, label, transform=axes.transAxes, va="top", color=_BEAM, fontsize=9, bbox=plate)
+    axes.text(0.015, 0.97, label, transform=axes.transAxes, va="top", color=BEAM_COLOUR, fontsize=9, bbox=plate)
     axes.set(xlim=(0, size[0]), ylim=(size[1], 0))
     axes.set_axis_off()
 
@@ -147,6 +146,11 @@ def _station(data: Dataset, frame: int) -> Station:
     return _scenario(data).station(int(data.station_id[frame]))
 
 
+def sensing_station(data: Dataset, frame: int) -> Station:
+    """The one whose camera, LiDAR and radar a frame has: its own, unless another lends its view."""
+    return _station(data, frame) if data.view.camera is None else _scenario(data).station(data.view.camera)
+
+
 def _say(axes: Axes, text: str) -> None:
     axes.text(0.5, 0.5, text, transform=axes.transAxes, ha="center", va="center", color="0.4")
     axes.set_axis_off()
@@ -180,8 +184,8 @@ def _draw_bodies(axes: Axes, now: Pass, origin_m: np.ndarray) -> None:
         to_world(corners * now.bodies[body].size_m, now.position_m[0, body] - origin_m, now.yaw_rad[0, body])[:, :2]
         for body in shown
     ]
-    fills = np.where(now.user_of_body()[shown] >= 0, _OTHER_USER, "#FFFFFF")
-    fills[shown == now.transmitter] = _OWN_USER
+    fills = np.where(now.user_of_body()[shown] >= 0, OTHER_USER_COLOUR, "#FFFFFF")
+    fills[shown == now.transmitter] = USER_COLOUR
     axes.add_collection(PolyCollection(outlines, facecolors=fills.tolist(), edgecolors="0.2", linewidths=0.6))
 
 
@@ -212,7 +216,7 @@ def _draw_users(axes: Axes, now: Pass, own: int, origin_m: np.ndarray) -> None:
             continue
         east, north, _ = now.to_user(user).antenna_m[0] - origin_m
         if user.body < 0 or now.bodies[user.body].kind == "drone":
-            colour = _OWN_USER if user.number == own else _OTHER_USER
+            colour = USER_COLOUR if user.number == own else OTHER_USER_COLOUR
             axes.plot(
                 east,
                 north,

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from beamtwin.analysis.columns import as_rows, places_of
 from beamtwin.analysis.results import Results
 from beamtwin.analysis.scoring import link_columns
 from beamtwin.common.arguments import checked
@@ -25,6 +26,7 @@ from beamtwin.learning.tasks.base import Classification, numbered_columns
 from beamtwin.learning.tasks.beam import BEAM
 from beamtwin.learning.tasks.blockage import Blockage
 from beamtwin.sim.data.dataset import Dataset
+from beamtwin.sim.data.links import has_many_links
 from beamtwin.sim.data.opening import open_data
 from beamtwin.sim.data.sites import conditions
 
@@ -96,7 +98,7 @@ def predict(
 
     details: dict[str, Any] = {"model": predictor.name, "data": whole.name, "task": predictor.task.name}
     columns = ["frame", *(["name"] if whole.frame_name.any() else [])]
-    if whole.station_id.any() or whole.user_id.any():
+    if has_many_links(whole):
         columns += LINK
     if predictor.predicts_beams:
         promised, promise = _set_promise(predictor, groups[0], confidence)
@@ -131,11 +133,8 @@ def _input_notes(predictor: Predictor, groups: list[Dataset]) -> list[str]:
 
 def _frame_names(frames: Dataset, whole: Dataset) -> list[dict[str, Any]]:
     """Each frame's number in the data as it was given, its name, its link and its moment."""
-    numbers = np.arange(len(whole))
-    if len(frames) < len(whole):
-        order = np.argsort(whole.frame_id)
-        numbers = order[np.searchsorted(whole.frame_id, frames.frame_id, sorter=order)]
-    return _as_rows({"frame": numbers, "name": frames.frame_name} | link_columns(frames))
+    numbers = places_of(frames.frame_id, whole.frame_id) if len(frames) < len(whole) else np.arange(len(whole))
+    return as_rows({"frame": numbers, "name": frames.frame_name} | link_columns(frames))
 
 
 def _beams(predictor: Predictor, frames: Dataset, top: int, confidence: float) -> list[dict[str, Any]]:
@@ -154,16 +153,11 @@ def _values(predictor: Predictor, frames: Dataset) -> list[dict[str, Any]]:
     """Each frame's class with its probability, or its values; -1 and NaN without the input."""
     estimates = predictor.probabilities(frames)
     if isinstance(predictor.task, Blockage):
-        return _as_rows(predictor.task.answers(estimates))
+        return as_rows(predictor.task.answers(estimates))
     if not isinstance(predictor.task, Classification):
-        return _as_rows(numbered_columns("predicted", estimates))
+        return as_rows(numbered_columns("predicted", estimates))
     likeliest = np.where(np.isnan(estimates[:, 0]), -1, estimates.argmax(axis=1))
-    return _as_rows({"predicted": likeliest, "probability": estimates.max(axis=1)})
-
-
-def _as_rows(columns: dict[str, np.ndarray]) -> list[dict[str, Any]]:
-    lists = (values.tolist() for values in columns.values())
-    return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
+    return as_rows({"predicted": likeliest, "probability": estimates.max(axis=1)})
 
 
 def _as_columns(rows: list[dict[str, Any]], keys: Sequence[str]) -> dict[str, list[Any]]:

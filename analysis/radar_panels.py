@@ -6,13 +6,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import QuadMesh
 
+from beamtwin.analysis.marks import USER_COLOUR
+from beamtwin.analysis.panels import sensing_station
 from beamtwin.analysis.report import Plot, new_figure
 from beamtwin.scenes.world import mount_axes
 from beamtwin.sim.data.dataset import Dataset
 
 SPAN_DB = 45
 PANELS = 3
-_USER = "#22E6A8"
 
 
 def draw_radar(panels: Sequence[Axes], data: Dataset, frame: int) -> QuadMesh:
@@ -28,7 +29,7 @@ def draw_radar(panels: Sequence[Axes], data: Dataset, frame: int) -> QuadMesh:
     for place, (axes, (power, range_m, across)) in enumerate(zip(panels, maps, strict=True)):
         over_noise_db = 10 * np.log10(np.maximum(power / max(np.median(power), 1e-30), 1))
         mesh = axes.pcolormesh(across, range_m, over_noise_db, vmin=0, vmax=SPAN_DB, cmap="magma", rasterized=True)
-        axes.plot(user[min(place, 1)], user[2], "o", markersize=17, markerfacecolor="none", markeredgecolor=_USER)
+        axes.plot(user[min(place, 1)], user[2], "o", markersize=17, markerfacecolor="none", markeredgecolor=USER_COLOUR)
         axes.set(xlim=(across[0] - 0.1, across[-1] + 0.1), ylim=(0, radar.max_range_m), xlabel=across_names[place])
         axes.set_title(titles[place], fontsize=9)
         axes.grid(visible=False)
@@ -50,7 +51,7 @@ def _user_seen(data: Dataset, frame: int) -> tuple[float, float, float]:
     """The true speed, angle and range of the UE's antenna; NaN where they are not known."""
     if data.scenario is None or data.source.about.seed is None or np.isnan(data.true_position[frame, 0]):
         return np.nan, np.nan, np.nan
-    station = data.scenario.station(int(data.station_id[frame]) if data.view.camera is None else data.view.camera)
+    station = sensing_station(data, frame)
     drive, step = data.drive(frame)
     offset_m = drive.antenna_m[step] - station.position_m - station.radar.offset_m
     range_m = np.linalg.norm(offset_m)

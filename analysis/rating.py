@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from beamtwin.analysis.columns import places_of
 from beamtwin.analysis.prediction_files import Rankings, frames_of, is_beamtwins, rankings_of, read_table
 from beamtwin.analysis.results import Results
 from beamtwin.analysis.scoring import score_row
-from beamtwin.analysis.verdicts import beam_columns, best_answer, on_data, telling_columns
+from beamtwin.analysis.verdicts import beam_columns, best_answer, missed_frames, on_data, telling_columns
 from beamtwin.common.arguments import checked
 from beamtwin.common.errors import InputError
 from beamtwin.common.files import StrPath
@@ -55,17 +56,17 @@ def score(
         groups = protocol.groups(protocol.open_with_all_beams(whole), BEAM)
         if split is not None:
             groups = [one.subset(np.concatenate([part.test for part in protocol.splits(one)])) for one in groups]
-        offered = np.concatenate([_numbers_in(whole, group) for group in groups])
+        offered = np.concatenate([places_of(group.rows, whole.rows) for group in groups])
         frames, matching = frames_of(table, whole, offered)
         rankings = rankings_of(table, max(group.num_beams for group in groups), first_beam)
         rows, notes = [], [matching, rankings.note]
         reachable = _reachable(table, whole)
         if early := np.count_nonzero(~reachable[offered]):
-            groups = [group.subset(reachable[_numbers_in(whole, group)]) for group in groups]
+            groups = [group.subset(reachable[places_of(group.rows, whole.rows)]) for group in groups]
             notes.append(f"{early} frames come too early in their pass to be predicted ahead, and are left out.")
         for name, runs in _runs(table, _frames_meant(table, whole, frames), rankings, len(whole)).items():
             for group in groups:
-                predicted = runs[:, _numbers_in(whole, group)]
+                predicted = runs[:, places_of(group.rows, whole.rows)]
                 if predicted.max() >= group.num_beams:
                     raise InputError(f"{table.name} has beams that {stations_of(group)} lacks. Add --station N.")
                 rows.append({"model": name, **_row(predicted, group, rankings.depth)})
@@ -102,11 +103,6 @@ def _beams_kept(table: Table, beams: int | None) -> int | None:
     if beams is None and "num_beams" in table.columns and np.isfinite(table.numbers("num_beams")[0]):
         return int(table.numbers("num_beams")[0])
     return beams
-
-
-def _numbers_in(whole: Dataset, view: Dataset) -> np.ndarray:
-    order = np.argsort(whole.rows, kind="stable")
-    return order[np.searchsorted(whole.rows, view.rows, sorter=order)]
 
 
 def _frames_meant(table: Table, whole: Dataset, frames: np.ndarray) -> np.ndarray:
@@ -154,7 +150,7 @@ def _row(predicted: np.ndarray, test: Dataset, depth: int) -> dict[str, Any]:
 
 
 def _missing_note(name: str, row: dict[str, Any], has_split: bool) -> list[str]:
-    missing = round(row["test_frames"] * (1 - row["coverage"] / 100))
+    missing = missed_frames(row)
     if not missing:
         return []
     advice = "" if has_split else " To score a test part alone, add --split."

@@ -32,6 +32,7 @@ PAGE_IN = 7.16
 """The width of both its columns."""
 PANELS_PER_ROW = 3
 
+Row = dict[str, Any]
 Chart = Callable[["Axes", "Results", str | None], None]
 """Draws one score of the results, or their main one if it is given None."""
 

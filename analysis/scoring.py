@@ -1,11 +1,11 @@
 """Predictions into a row of results. Every study scores this way."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from beamtwin.analysis.columns import end_to_end
 from beamtwin.analysis.intervals import Interval, as_columns, interval
 from beamtwin.common.errors import InputError
 from beamtwin.common.threads import chunks
@@ -113,13 +113,12 @@ def frame_kinds(data: Dataset) -> dict[str, np.ndarray]:
 
 def _frame_scores(task: Task, predicted: np.ndarray, test: Dataset) -> dict[str, np.ndarray]:
     """Each score as (seed, frame) values."""
-    pieces = defaultdict(list)
+    parts = []
     for part in chunks(len(test), CHUNK_VALUES // max(test.num_beams, 1)):
         frames = test.subset(part)
         by_seed = [task.checked_scores(run[part], frames) for run in predicted]
-        for name in by_seed[0]:
-            pieces[name].append(np.stack([scores[name] for scores in by_seed]))
-    return {name: np.concatenate(values, axis=1) for name, values in pieces.items()}
+        parts.append({name: np.stack([scores[name] for scores in by_seed]) for name in by_seed[0]})
+    return end_to_end(parts, axis=1)
 
 
 def _columns(
@@ -148,8 +147,10 @@ def link_columns(data: Dataset) -> dict[str, np.ndarray]:
 
 def prediction_columns(predicted: np.ndarray, test: Dataset, task: Task = BEAM) -> dict[str, np.ndarray]:
     """Predictions (run, frame, k) of the frames of `test`, one line for each run and frame. A beam of -1 is a miss."""
-    # A lent camera's view numbers its frames anew, without those of a camera alone.
-    rows = test.source.radio.rows[test.rows] if isinstance(test.source, CombinedSource) else test.rows
-    frames = {"frame": rows, "frame_id": test.frame_id, "pass_id": test.pass_id}
-    runs = [frames | task.columns(run, test) | link_columns(test) for run in predicted]
-    return {name: np.concatenate([run[name] for run in runs]) for name in runs[0]}
+    frames = {"frame": frame_numbers(test), "frame_id": test.frame_id, "pass_id": test.pass_id}
+    return end_to_end([frames | task.columns(run, test) | link_columns(test) for run in predicted])
+
+
+def frame_numbers(view: Dataset) -> np.ndarray:
+    """In the data as it is stored. A lent camera's view numbers its own rows anew, without those of a camera alone."""
+    return view.source.radio.rows[view.rows] if isinstance(view.source, CombinedSource) else view.rows

@@ -5,11 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from beamtwin.analysis.results import Results, score_text
+from beamtwin.analysis.results import Results, Row, score_text
 from beamtwin.learning.readers import reader_of
 from beamtwin.sim.data.ranging import RANGING_SENSORS
-
-Row = dict[str, Any]
 
 FAILING_SHARE = 0.5
 """A sensor is said to fail on blocked frames if its top-1 there is under this share of that with a line of sight."""
@@ -53,10 +51,15 @@ def line_of_sight_tables(results: Results, names: Sequence[str], score: str = "t
     return [Results("With a line of sight (los), and blocked (nlos)", results.rows, [*names, *columns])]
 
 
+def missed_frames(row: Row) -> int:
+    """How many test frames have no prediction."""
+    return round(row["test_frames"] * (1 - row["coverage"] / 100))
+
+
 def input_notes(row: Row, source: str, fate: str = "counts as a miss", sensor: str = "The camera") -> list[str]:
     """The frames in which the UE was not seen, and those that have no record. source: the input, such as "box"."""
     notes = []
-    if misses := round(row["test_frames"] * (1 - row["coverage"] / 100)):
+    if misses := missed_frames(row):
         lacking = f"{source} position" if source in RANGING_SENSORS else source
         notes.append(
             f"{sensor} fails to find the UE in {misses} of {row['test_frames']} test frames "
@@ -92,12 +95,26 @@ def gain_note(row: Row, label: str, rival: str, score: str = "top1") -> str:
     """What the paired interval of the row's gain in the main score allows one to say."""
     key = f"gain_{score}"
     unit = {"top1": "points of top-1", "accuracy": "points of accuracy"}.get(score, f"better in {score}")
-    low, high = row[f"{key}_low"], row[f"{key}_high"]
-    verdict = "beats" if low > 0 else "trails" if high < 0 else "is not shown to differ from"
-    note = f"{label} {verdict} the best simple baseline, {rival}: {_gain(row, key)} {unit}, paired"
+    form = "+.1f" if "top1" in score else "+.3g"
+    note = f"{label} {gain_verdict(row, key)} the best simple baseline, {rival}: "
+    note += f"{gain_text(row, key, form)} {unit}, paired"
     if np.isfinite([row.get(f"{key}_los", np.nan), row.get(f"{key}_nlos", np.nan)]).all():
-        note += f"; {_gain(row, f'{key}_los')} with a line of sight, and {_gain(row, f'{key}_nlos')} blocked"
+        clear, blocked = gain_text(row, f"{key}_los", form), gain_text(row, f"{key}_nlos", form)
+        note += f"; {clear} with a line of sight, and {blocked} blocked"
     return note + "."
+
+
+def gain_verdict(row: Row, key: str) -> str:
+    """The verb that the interval of a paired gain allows."""
+    if row[f"{key}_low"] > 0:
+        return "beats"
+    return "trails" if row[f"{key}_high"] < 0 else "is not shown to differ from"
+
+
+def gain_text(row: Row, key: str, form: str = "+.1f") -> str:
+    """A gain with its sign, and with its interval if it has one."""
+    mean, low, high = row[key], row[f"{key}_low"], row[f"{key}_high"]
+    return f"{mean:{form}} [{low:{form}}, {high:{form}}]" if np.isfinite(low) else f"{mean:{form}}"
 
 
 def best_answer(
@@ -128,9 +145,3 @@ def on_data(details: dict[str, Any]) -> str:
 def _scores(row: Row, suffix: str) -> str:
     text, loss_db = f"a top-1 of {row['top1' + suffix]:.0f}%", row["power_loss_db" + suffix]
     return f"{text} and a loss of {loss_db:.2f} dB" if np.isfinite(loss_db) else text
-
-
-def _gain(row: Row, key: str) -> str:
-    mean, low, high = row[key], row[key + "_low"], row[key + "_high"]
-    form = "+.1f" if "top1" in key else "+.3g"
-    return f"{mean:{form}} [{low:{form}}, {high:{form}}]" if np.isfinite(low) else f"{mean:{form}}"

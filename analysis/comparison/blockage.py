@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from beamtwin.analysis.comparison.entries import Entry
-from beamtwin.analysis.verdicts import Row
+from beamtwin.analysis.results import Row
 from beamtwin.learning.tasks.blockage import blocked_now
 from beamtwin.sim.data.supplied import supplied_horizons
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from beamtwin.analysis.comparison.entries import Entry
-from beamtwin.analysis.verdicts import Row, blockage_notes, sensor_of
+from beamtwin.analysis.results import Row
+from beamtwin.analysis.verdicts import blockage_notes, sensor_of
 from beamtwin.learning.protocol import stations_of
 from beamtwin.learning.tasks.beam import BEAM
 from beamtwin.sim.data.dataset import Dataset

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from beamtwin.analysis.columns import places_of
 from beamtwin.analysis.comparison.blockage import blockage_answers
 from beamtwin.analysis.comparison.entries import Entry, origin_of
 from beamtwin.analysis.comparison.notes import (
@@ -70,9 +71,7 @@ class Predictions:
 
     def on(self, frames: np.ndarray) -> "Predictions":
         """The same on some of its frames."""
-        order = np.argsort(self.frames, kind="stable")
-        positions = order[np.searchsorted(self.frames, frames, sorter=order)]
-        return replace(self, frames=frames, predicted=self.predicted[:, positions])
+        return replace(self, frames=frames, predicted=self.predicted[:, places_of(frames, self.frames)])
 
 
 def costs(predictor: Predictor, test: Dataset) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from beamtwin.analysis.columns import joined_folds
 from beamtwin.analysis.comparison.entries import Entry, Group, Lineup, plan_group
 from beamtwin.analysis.comparison.rows import Predictions, costs, make_results
 from beamtwin.analysis.comparison.stations import merge_groups
@@ -257,7 +258,7 @@ def _repeats(entry: Entry, protocol: Protocol) -> int:
 
 def _outcome(entry: Entry, fits: list[list[dict[str, Any]]]) -> Predictions:
     """fits: what `run_fit` gave for each seed and fold."""
-    predicted = np.stack([np.concatenate([fold["predicted"] for fold in by_fold]) for by_fold in fits])
+    predicted = joined_folds(fits, "predicted")
     folded = len(fits[0]) > 1 and not entry.trained
     return Predictions(entry, entry.tested(entry.offered), predicted, fits[0][0]["costs"], folded)
 

@@ -64,9 +64,14 @@ def bar_plot(
     return Plot(name, figure, f"{meaning} Lines are 95% intervals over passes and seeds.")
 
 
+def mean_and_ends(rows: Sequence[Row], score: str) -> np.ndarray:
+    """(3, row): the values, and the low and high ends of their intervals. NaN where a row has none."""
+    return np.array([[row.get(score + end) for row in rows] for end in ("", "_low", "_high")], float)
+
+
 def mean_and_errors(rows: Sequence[Row], score: str) -> tuple[np.ndarray, np.ndarray]:
     """(row,) values, and (2, row) distances to the ends of their intervals. NaN where a row has none."""
-    mean, low, high = (np.array([row.get(score + end) for row in rows], float) for end in ("", "_low", "_high"))
+    mean, low, high = mean_and_ends(rows, score)
     errors = np.maximum([mean - low, high - mean], 0)
     return np.where(np.isfinite(mean), mean, np.nan), np.where(np.isfinite(errors), errors, np.nan)
 

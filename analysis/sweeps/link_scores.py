@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import fresnel
 
+from beamtwin.analysis.columns import end_to_end
 from beamtwin.common.seeds import link_stream
 from beamtwin.common.threads import chunks, thread_map
-from beamtwin.learning.scores import LEAST_SHARE
+from beamtwin.learning.scores import shortfall_db
 from beamtwin.scenes.scenario import Scenario
 from beamtwin.scenes.station import Station
 from beamtwin.sim.data.beam_layout import BeamLayout
@@ -96,12 +97,7 @@ def link_frame_scores(points: Sequence[LinkPoint], data: Dataset) -> list[Scores
             batch = _Batch(link, arrivals, keeps_channel)
             for number, scores in zip(numbers, thread_map(methodcaller("score", batch), scorers), strict=True):
                 found[number].append(scores)
-    return [join_scores(found[number]) for number in range(len(points))]
-
-
-def join_scores(parts: Sequence[Scores]) -> Scores:
-    """End to end."""
-    return {name: np.concatenate([part[name] for part in parts], axis=-1) for name in parts[0]}
+    return [end_to_end(found[number]) for number in range(len(points))]
 
 
 def with_line_of_sight(scores: Scores, data: Dataset) -> Scores:
@@ -190,9 +186,8 @@ class _Scorer:
         }
         for name, found in searches.items():
             served = true_power[np.arange(len(true_power)), found.beam]
-            share = np.divide(served, best_power, out=np.full(len(served), np.nan), where=best_power > 0)
             scores[f"{name}_net_rate"] = served_rate(link, true_power, outage, found, self.point.trial_share)
-            scores[f"{name}_power_loss_db"] = 10 * np.log10(1 / np.maximum(share, LEAST_SHARE))
+            scores[f"{name}_power_loss_db"] = np.where(best_power > 0, shortfall_db(served, best_power), np.nan)
         return scores | {"hierarchical_trials": searches["hierarchical"].trials.astype(float)}
 
 
@@ -207,7 +202,7 @@ def by_pass(scores: Scores, pass_id: np.ndarray) -> Totals:
 def pooled(parts: Sequence[Totals]) -> Scores:
     """The totals of several runs and stations, in which all links of a pass count as that one pass."""
     place = np.unique(np.concatenate([part.pass_id for part in parts]), return_inverse=True)[1]
-    joined = join_scores([part.scores for part in parts])
+    joined = end_to_end([part.scores for part in parts], axis=1)
     return {name: np.array([np.bincount(place, values) for values in totals]) for name, totals in joined.items()}
 
 

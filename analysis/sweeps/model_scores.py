@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from beamtwin.analysis.columns import end_to_end
 from beamtwin.analysis.intervals import interval
 from beamtwin.analysis.scoring import prediction_columns, score_row, scored_frames, unrecorded_frames
 from beamtwin.analysis.sweeps.link_scores import (
     LinkPoint,
     Scores,
     by_pass,
-    join_scores,
     link_frame_scores,
     pooled,
     served_rate,
@@ -83,7 +83,7 @@ class StationFrames:
 
     def search_rates(self) -> Scores:
         runs = whole_passes(self.traced.pass_id, RUN_FRAMES)
-        searched = join_scores([link_frame_scores([self.point], self.traced.subset(run))[0] for run in runs])
+        searched = end_to_end([link_frame_scores([self.point], self.traced.subset(run))[0] for run in runs])
         return {name: values for name, values in searched.items() if name.endswith("_rate")}
 
 
@@ -114,7 +114,7 @@ class CrossValidation:
         datasets = [station.relinked() for station in self.stations]
         rates = [station.search_rates() for station in self.stations]
         labelled = [station.labelled(data) for station, data in zip(self.stations, datasets, strict=True)]
-        every_frame = _end_to_end(labelled)
+        every_frame = _as_one(labelled)
         row: dict[str, Any] = {}
         predictions = {}
         for model in self.training.models:
@@ -123,7 +123,7 @@ class CrossValidation:
                 own[f"{model.name}_net_rate"] = self._net_rate(answers.ranked, data, own["hierarchical_net_rate"])
             row |= {f"{model.name}_{name}": value for name, value in _scores(model, tested, every_frame).items()}
             if self.training.keep_predictions:
-                predictions[model.name] = join_scores(list(map(_predictions, self.stations, labelled, tested)))
+                predictions[model.name] = end_to_end(list(map(_predictions, self.stations, labelled, tested)))
         totals = []
         for station, own, data in zip(self.stations, rates, datasets, strict=True):
             hidden = station.hidden()
@@ -159,7 +159,7 @@ class CrossValidation:
         return _Tested(ranked, needed, parameters, model.present(data), is_scored, unrecorded_frames(model, labelled))
 
 
-def _end_to_end(datasets: Sequence[Dataset]) -> Dataset:
+def _as_one(datasets: Sequence[Dataset]) -> Dataset:
     """The frames of stations with equally many beams, with the columns that scores need."""
     columns = {name: np.concatenate([data.column(name) for data in datasets]) for name in SCORED_COLUMNS}
     name, seed, beams = datasets[0].name, datasets[0].source.about.seed, datasets[0].num_beams

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from beamtwin.analysis.report import Plot, Section, add_legend, new_figure, series_style, wrapped
+from beamtwin.analysis.report.bars import mean_and_ends
 from beamtwin.analysis.report.names import in_sentence, name_and_unit, readable
 from beamtwin.analysis.results import Results
 from beamtwin.analysis.sweeps.grid import DESIGN, TOGETHER
@@ -174,7 +175,7 @@ def _setting(summary: Summary, point: int, axes: Sequence[str]) -> str:
 def _curve(panel: Axes, summary: Summary, line: Sequence[int], axis: str, score: str, **style: Any) -> None:
     rows = [summary.rows[point] for point in line]
     places = _places(panel, axis, [row[axis] for row in rows])
-    mean, low, high = (np.array([row.get(score + end) for row in rows], float) for end in ("", "_low", "_high"))
+    mean, low, high = mean_and_ends(rows, score)
     (drawn,) = panel.plot(places, mean, markersize=3.5, **style)
     if "linestyle" not in style:
         panel.fill_between(places, low, high, color=drawn.get_color(), alpha=0.15, linewidth=0)

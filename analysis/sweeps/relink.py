@@ -7,6 +7,7 @@ from operator import attrgetter
 
 import numpy as np
 
+from beamtwin.analysis.columns import end_to_end
 from beamtwin.analysis.sweeps.station_keys import PATTERN_UNIT_NOTE, out_of_pattern_units
 from beamtwin.common.arguments import checked
 from beamtwin.common.errors import InputError
@@ -239,7 +240,7 @@ def _measure(link: Link, frames: Dataset) -> dict[str, np.ndarray]:
     for run in whole_passes(passes.pass_id, RUN_FRAMES):
         kept = wanted[(wanted >= run.start) & (wanted < run.stop)] - run.start
         parts.append({name: values[kept] for name, values in _measure_passes(link, passes.subset(run)).items()})
-    return {name: values[order] for name, values in _join(parts).items()}
+    return {name: values[order] for name, values in end_to_end(parts).items()}
 
 
 def _measure_passes(link: Link, passes: Dataset) -> dict[str, np.ndarray]:
@@ -250,8 +251,4 @@ def _measure_passes(link: Link, passes: Dataset) -> dict[str, np.ndarray]:
         parts.append(
             link.receive(true_power[frames], link_stream(seed, "receiver", pass_id, link.station.number, user))
         )
-    return _join(parts) | {"late_energy_share": link.late_energy_share(arrivals)}
-
-
-def _join(parts: Sequence[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return end_to_end(parts) | {"late_energy_share": link.late_energy_share(arrivals)}

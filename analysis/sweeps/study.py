@@ -303,12 +303,13 @@ def _results(summaries: Sequence[Summary], plan: Plan) -> Results:
     else:
         details["best_by_stations"] = [summary.best_settings() for summary in summaries]
     title = f"Sweep of {details['data']} ({details['frames']:,} simulated frames)"
-    notes = [*answer(summaries), *plan.notes, *definitions(summaries)]
+    answers = answer(summaries)
+    notes = [*answers, *plan.notes, *definitions(summaries)]
     rows = [row for summary in summaries for row in summary.rows]
     varied = [summary for summary in summaries if not summary.is_constant] or summaries
     charts: dict[str, Chart] = {summary.name: partial(_chart, summary) for summary in varied}
     draw = partial(_draw, summaries, plan.notes)
-    return Results(title, rows, shown, details, notes, draw=draw, answers=answer(summaries), charts=charts)
+    return Results(title, rows, shown, details, notes, draw=draw, answers=answers, charts=charts)
 
 
 def _chart(summary: Summary, panel: "Axes", results: Results, score: str | None) -> None:

@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 
 from beamtwin.analysis.intervals import Interval, interval
+from beamtwin.analysis.results import Row
 from beamtwin.analysis.sweeps.grid import DESIGN, ROWS, name_stations
 from beamtwin.analysis.sweeps.link_scores import SEARCHES, as_frames
-
-Row = dict[str, Any]
 
 STATIONS = "station"
 """The column that lists a row's stations."""

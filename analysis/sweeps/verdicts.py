@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from beamtwin.analysis.results import Row
 from beamtwin.analysis.sweeps.grid import DESIGN, ROWS
 from beamtwin.analysis.sweeps.model_scores import SHARE_OF_FRAMES, WITHIN_DB
-from beamtwin.analysis.sweeps.summary import Row, Summary, how, ideal_gain_db, model_columns, station_elements
+from beamtwin.analysis.sweeps.summary import Summary, how, ideal_gain_db, model_columns, station_elements
 from beamtwin.analysis.verdicts import blockage_notes, input_notes
 from beamtwin.learning.readers import READERS
 from beamtwin.sim.data.ranging import RANGING_SENSORS

@@ -1,16 +1,14 @@
 """What the rows of `track` say, in words: how many probes the sensors are worth, and what foresight saves."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from beamtwin.analysis.intervals import Interval, paired_interval
+from beamtwin.analysis.results import Row
 from beamtwin.analysis.scoring import FOLDS_WIDEN_GAIN
 from beamtwin.learning.inputs import CAMERA_INPUTS
-
-Row = dict[str, Any]
 
 TARGETS_DB = (0.1, 0.5)
 """The losses at which probes are counted: the first that both sides reach."""
@@ -39,7 +37,7 @@ def least_loss(rows: Sequence[Row]) -> str:
     best = min(rivals, key=lambda row: row["power_loss_db"])
     loss = f"{best['power_loss_db']:.3f} dB"
     tied = [row["policy"] for row in rivals if row is not best and f"{row['power_loss_db']:.3f} dB" == loss]
-    said = f"{_with(probes)}, {best['policy']} loses {loss}"
+    said = f"With {budget_text(probes)}, {best['policy']} loses {loss}"
     if tied:
         return f"{said}, the same as {' and '.join(tied)}."
     return f"{said}, the least of {len(rivals)} policies." if len(rivals) > 1 else f"{said}."
@@ -72,7 +70,7 @@ def _probes_saved(seeing: Sequence[Row], blind: Sequence[Row], sensors: str) -> 
             break
     question = f"How many probes do we gain from {sensors}?"
     if min(ours, theirs) == np.inf:
-        return [f"{question} No policy loses under {target_db} dB with {highest:g} probes a frame; try more."]
+        return [f"{question} No policy loses under {target_db} dB with {budget_text(highest)}; try more."]
     if max(ours, theirs) <= lowest:
         return [f"{question} Either way, a budget of {lowest:g} loses under {target_db} dB; try a lower one."]
     if ours > (1 - LEAST_SAVING) * theirs:
@@ -106,11 +104,11 @@ def _loss_saved(seeing: Sequence[Row], blind: Sequence[Row], sensors: str, widen
         for rows in (seeing, blind)
     )
     if max(ours["power_loss_db"], theirs["power_loss_db"]) < NO_LOSS_DB:
-        return [f"{_with(probes)}, {theirs['policy']} loses under {NO_LOSS_DB} dB without {sensors}."]
+        return [f"With {budget_text(probes)}, {theirs['policy']} loses under {NO_LOSS_DB} dB without {sensors}."]
     table = ours["frames"]
     gain = paired_interval(theirs["frames"]["loss_db"], table["loss_db"], table["pass_id"].to_numpy(), (), widen)
     return [
-        f"{_with(probes)}, {ours['policy']} loses {ours['power_loss_db']:.3f} dB with {sensors}, and "
+        f"With {budget_text(probes)}, {ours['policy']} loses {ours['power_loss_db']:.3f} dB with {sensors}, and "
         f"{theirs['policy']} {theirs['power_loss_db']:.3f} dB without. {_judged(gain, 'dB')}"
     ]
 
@@ -126,7 +124,7 @@ def _outage_saved(rows: Sequence[Row], widen: float) -> list[str]:
         if row["is_handover"]:
             gain = paired_interval(a3_out, _time_out(row["frames"])[1], pass_id, (), widen)
             said.append(
-                f"{_with(probes)}, {name} is in outage {row['outage_percent']:.1f}% of the time with "
+                f"With {budget_text(probes)}, {name} is in outage {row['outage_percent']:.1f}% of the time with "
                 f"{row['handovers']} handovers, and tuned A3 {a3['outage_percent']:.1f}% with {a3['handovers']}. "
                 + _judged(gain, "points")
             )
@@ -139,8 +137,8 @@ def _time_out(frames: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     return served.index.get_level_values("pass_id").to_numpy(), 100 * (1 - served.to_numpy())
 
 
-def _with(probes: float) -> str:
-    return "With 1 probe a frame" if probes == 1 else f"With {probes:g} probes a frame"
+def budget_text(probes: float) -> str:
+    return "1 probe a frame" if probes == 1 else f"{probes:g} probes a frame"
 
 
 def _judged(gain: Interval, unit: str) -> str:

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from itertools import groupby
-from time import thread_time
 from typing import Any
 
 import numpy as np
 
 from beamtwin.analysis.results import Results
-from beamtwin.analysis.tracking.folds import Group, Part, Plan, sample_passes, service
+from beamtwin.analysis.tracking.folds import Group, Part, Plan, outcome_of, sample_passes
 from beamtwin.analysis.tracking.rows import make_results
 from beamtwin.analysis.tracking.settling import with_settling
 from beamtwin.common.errors import InputError
@@ -25,7 +24,7 @@ from beamtwin.learning.policies.cold.sensor_map import FIELDS
 from beamtwin.learning.policies.filter import BlindFilter, Filter
 from beamtwin.learning.policies.loop import Training
 from beamtwin.learning.policies.neighbour import Neighbour
-from beamtwin.learning.policies.recording import Recording, is_traced
+from beamtwin.learning.policies.recording import Recording
 from beamtwin.learning.predictor import Predictor
 from beamtwin.learning.predictors.base import Model
 from beamtwin.learning.tasks.beam import BEAM
@@ -70,7 +69,6 @@ def prior_model(
 def plan_arrivals(plan: Plan, priors: Dataset, model: Model | None, is_named: bool) -> list[Arrival]:
     """is_named: whether the user chose the policies, so that none may be left out."""
     links = [link for group in plan.groups for link in _links(group)]
-    inputs = list(dict.fromkeys(part.kind for link in links if link.model for part in link.model.input.parts))
     arrivals = []
     for name, runs in groupby(plan.runs, lambda run: run[0].name):
         strategies, budgets = zip(*runs, strict=True)
@@ -78,7 +76,7 @@ def plan_arrivals(plan: Plan, priors: Dataset, model: Model | None, is_named: bo
             if is_named:
                 raise InputError("No prior has the sensors that predictor would read at this site. Drop predictor.")
             continue
-        strategy = _for_cold_start(strategies[0], inputs)
+        strategy = _for_cold_start(strategies[0], plan.inputs)
         own = replace(plan, groups=links, runs=[(strategy, budget) for budget in budgets], is_cold=True)
         is_read = strategies[0].may_read_evidence and not isinstance(strategy.tracker, ColdFilter)
         arrivals.append(Arrival(own, priors, model if is_read else None))
@@ -110,11 +108,7 @@ def run_arrival(arrival: Arrival) -> list[dict[str, Any]]:
         tuned = deepcopy(fitted)
         tuned.tune(training, probes)
         trackers = [deepcopy(tuned) for _ in plan.groups]
-        started = thread_time()
-        found = site.track(trackers, probes)
-        step_ms = 1000 * (thread_time() - started) / len(site.data)
-        outcome = {"step_ms": step_ms, "beam": found.beam, "probes": found.probes}
-        outcomes.append(outcome | (service(site, found, strategy, None) if is_traced(plan.data) else {}))
+        outcomes.append(outcome_of(site, site.timed_track(trackers, probes), strategy, None))
     return outcomes
 
 

@@ -5,7 +5,7 @@ from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from time import thread_time
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,6 +57,11 @@ class Plan:
     def has_handover(self) -> bool:
         return has_handover(self.data) and not self.is_cold
 
+    @property
+    def inputs(self) -> list[str]:
+        """What the sensors' predictors read."""
+        return list(dict.fromkeys(part.kind for one in self.groups if one.model for part in one.model.input.parts))
+
 
 def has_handover(data: Dataset) -> bool:
     """Whether there are stations to choose among, and the link budgets to do it by."""
@@ -69,8 +74,14 @@ class Fold:
     split: Split
 
 
+class Timed(NamedTuple):
+    tracked: Tracked
+    step_ms: float
+    """The processor time of one frame."""
+
+
 def run_fold(fold: Fold) -> list[dict[str, Any]]:
-    """For each run: `step_ms`, and (test frame,) arrays by name."""
+    """For each run, its `outcome_of`."""
     plan, split = fold.plan, fold.split
     learnt = sample_passes(plan.data, np.union1d(split.train, split.val), plan.seed)
     is_read = any(strategy.may_read_evidence for strategy, _ in plan.runs)
@@ -81,7 +92,7 @@ def run_fold(fold: Fold) -> list[dict[str, Any]]:
         for rows, recording in zip(train.rows, train.recordings, strict=True)
     ]
     fitted: dict[str, list[Policy]] = {}
-    tracked: dict[tuple[str, float], tuple[Tracked, float, Links | None]] = {}
+    tracked: dict[tuple[str, float], tuple[Timed, Links | None]] = {}
     outcomes = []
     for strategy, probes in plan.runs:
         name = code_identity(strategy.tracker) + strategy.tracker.name  # rules' trackers may share a name
@@ -94,11 +105,9 @@ def run_fold(fold: Fold) -> list[dict[str, Any]]:
             for tracker, training in zip(trackers, trainings, strict=True):
                 tracker.tune(training, probes)
             links = train.links(train.track(deepcopy(trackers), probes)) if plan.has_handover else None
-            started = thread_time()
-            tracked[name, probes] = test.track(trackers, probes), thread_time() - started, links
-        found, seconds, links = tracked[name, probes]
-        outcome = {"step_ms": 1000 * seconds / len(test.data), "beam": found.beam, "probes": found.probes}
-        outcomes.append(outcome | (service(test, found, strategy, links) if is_traced(plan.data) else {}))
+            tracked[name, probes] = test.timed_track(trackers, probes), links
+        run, links = tracked[name, probes]
+        outcomes.append(outcome_of(test, run, strategy, links))
     return outcomes
 
 
@@ -125,6 +134,11 @@ class Part:
             whole.beam[rows], whole.probes[rows] = replay(tracker, recording, probes, self.plan.has_handover)
         return whole
 
+    def timed_track(self, trackers: Sequence[Policy], probes: float) -> Timed:
+        started = thread_time()
+        tracked = self.track(trackers, probes)
+        return Timed(tracked, 1000 * (thread_time() - started) / len(self.data))
+
     def links(self, tracked: Tracked) -> Links:
         reading = np.empty(len(self.data))
         for rows, recording in zip(self.rows, self.recordings, strict=True):
@@ -132,7 +146,13 @@ class Part:
         return Links.of(self.cells, tracked.beam, reading)
 
 
-def service(test: Part, tracked: Tracked, strategy: Strategy, trained_on: Links | None) -> dict[str, np.ndarray]:
+def outcome_of(test: Part, run: Timed, strategy: Strategy, trained_on: Links | None) -> dict[str, Any]:
+    """`step_ms`, and (test frame,) arrays by name. trained_on: what a handover rule learns from, if one runs."""
+    outcome = {"step_ms": run.step_ms, "beam": run.tracked.beam, "probes": run.tracked.probes}
+    return outcome | (_service(test, run.tracked, strategy, trained_on) if is_traced(test.plan.data) else {})
+
+
+def _service(test: Part, tracked: Tracked, strategy: Strategy, trained_on: Links | None) -> dict[str, np.ndarray]:
     """Whether each link serves, for what share of its frame, and at what rate. The user listens to all its probes."""
     links, interruptions, probes = test.links(tracked), test.plan.interruptions, tracked.probes.copy()
     if trained_on is None:

@@ -5,9 +5,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from beamtwin.analysis.report import COLOURS, Plot, Section, add_legend, new_figure, series_style, wrapped
+from beamtwin.analysis.report.bars import mean_and_ends
 from beamtwin.analysis.report.names import readable
 from beamtwin.analysis.results import Results
-from beamtwin.analysis.tracking.answers import usual_budget
+from beamtwin.analysis.tracking.answers import budget_text, usual_budget
 from beamtwin.analysis.verdicts import line_of_sight_tables
 from beamtwin.learning.policies.recording import pass_times_s
 from beamtwin.sim.data.dataset import Dataset
@@ -48,15 +49,14 @@ def budget_plot(results: Results) -> Plot:
 
 def draw_budgets(axes: Axes, results: Results, score: str | None = None) -> None:
     """Each policy's score against its probes: by default the loss, or among several stations the time in outage."""
-    table = results.to_pandas()
-    score = score or ("outage_percent" if "handovers" in table else "power_loss_db")
-    is_loss, budgets = score.startswith("power_loss_db"), sorted(set(table["probes"]))
-    for policy, rows in table.groupby("policy", sort=False):
-        values = rows.reindex(columns=[score + end for end in ("", "_low", "_high")]).to_numpy(float)
-        mean, low, high = np.maximum(values, LEAST_LOSS_DB if is_loss else -np.inf).T
-        style = series_style(axes, policy)
-        axes.plot(rows["probes"], mean, "-" if rows["uses_sensors"].iloc[0] else "--", markersize=4, **style)
-        axes.vlines(rows["probes"], low, high, color=style["color"], linewidth=0.6, alpha=0.6)
+    score = score or ("outage_percent" if "handovers" in results.rows[0] else "power_loss_db")
+    is_loss, budgets = score.startswith("power_loss_db"), sorted({row["probes"] for row in results.rows})
+    for policy in dict.fromkeys(row["policy"] for row in results.rows):
+        rows = [row for row in results.rows if row["policy"] == policy]
+        mean, low, high = np.maximum(mean_and_ends(rows, score), LEAST_LOSS_DB if is_loss else -np.inf)
+        probes, style = [row["probes"] for row in rows], series_style(axes, policy)
+        axes.plot(probes, mean, "-" if rows[0]["uses_sensors"] else "--", markersize=4, **style)
+        axes.vlines(probes, low, high, color=style["color"], linewidth=0.6, alpha=0.6)
     if budgets[0] > 0:
         axes.set_xscale("log")
     axes.set_xticks(budgets, [f"{budget:g}" for budget in budgets])
@@ -70,7 +70,7 @@ def beam_timeline(results: Results, test: Dataset) -> Plot:
     one, time_s = test.subset(rows), pass_times_s(test.time[rows])
     power = np.nan_to_num(one.power)
     level_db = 10 * np.log10(np.maximum(power / max(power.max(), np.finfo(float).tiny), 1e-6))
-    title, size = f"Pass {one.pass_id[0]} with {probes:g} probes a frame", (7.0, 1.2 + 1.6 * len(tables))
+    title, size = f"Pass {one.pass_id[0]} with {budget_text(probes)}", (7.0, 1.2 + 1.6 * len(tables))
     figure, panels = new_figure(title, one.origin, len(tables), size=size, sharex=True, squeeze=False)
     for axes, (policy, table) in zip(panels[:, 0], tables.items(), strict=True):
         shade = {"cmap": "Greys", "vmin": max(level_db.min(), -RANGE_DB), "vmax": 0, "rasterized": True, "alpha": 0.7}
@@ -107,9 +107,7 @@ def station_timeline(results: Results, test: Dataset) -> Plot:
         axes.set_ylabel("SNR (dB)")
     panels[-1, 0].set_xlabel("Time (s)")
     add_legend(figure, panels[0, 0], loc="outside lower center", ncols=6)
-    caption = (
-        f"Each link's best SNR. Dots mark the serving station and crosses an outage, at {probes:g} probes a frame."
-    )
+    caption = f"Each link's best SNR. Dots mark the serving station and crosses an outage, at {budget_text(probes)}."
     return Plot(f"handovers {results.details['data']}", figure, caption)
 
 

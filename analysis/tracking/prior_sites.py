@@ -4,14 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from beamtwin.analysis.twin.given_twin import record_of
+from beamtwin.analysis.twin.given_twin import read_for_twin
 from beamtwin.analysis.twin.prior_site import check_distinct, shares_frames
 from beamtwin.common.errors import InputError
 from beamtwin.common.files import StrPath
 from beamtwin.learning.policies.recording import can_replay
 from beamtwin.learning.protocol import Protocol
 from beamtwin.learning.tasks.beam import BEAM
-from beamtwin.scenes.settings.calibration import as_frame_ids
 from beamtwin.sim.data.dataset import Dataset
 from beamtwin.sim.data.drive_ids import drive_ids
 from beamtwin.sim.data.opening import open_data
@@ -43,7 +42,7 @@ def _check_elsewhere(prior: Dataset, site: Dataset) -> None:
         cause = "shares frames with"
     elif np.isin(drives[drives != 0], drive_ids(whole)).any():
         cause = "records the same drives as"
-    elif np.isin(as_frame_ids(record_of(prior.scenario).frame_ids), whole.moment_id).any():
+    elif read_for_twin(whole, prior.scenario).any():
         cause = "was simulated from a twin of"
     else:
         return

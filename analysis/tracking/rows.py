@@ -45,7 +45,7 @@ def make_results(plan: Plan, splits: Sequence[Split], by_fold: Sequence[Sequence
     details: dict[str, Any] = {"data": plan.data.name, "origin": plan.data.origin, "split": splits[0].kind}
     details["folds"] = len(splits)
     details |= {"beams": plan.data.num_beams, "seed": plan.seed, "model": models[0].name if models else None}
-    details["inputs"] = list(dict.fromkeys(part.kind for model in models for part in model.input.parts))
+    details["inputs"] = plan.inputs
     if plan.has_handover:
         details |= {"interruption_s": plan.interruptions.handover_s, "recovery_s": plan.interruptions.recovery_s}
     details["verdicts"] = answers(rows, tables, details["inputs"], len(splits) > 1)

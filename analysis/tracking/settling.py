@@ -8,7 +8,7 @@ from matplotlib.ticker import NullFormatter
 
 from beamtwin.analysis.report import COLOURS, Plot, Section, add_legend, new_figure, wrapped
 from beamtwin.analysis.results import Results
-from beamtwin.analysis.tracking.answers import TARGETS_DB, usual_budget
+from beamtwin.analysis.tracking.answers import TARGETS_DB, budget_text, usual_budget
 from beamtwin.analysis.tracking.folds import Plan
 from beamtwin.analysis.tracking.plots import LEAST_LOSS_DB
 from beamtwin.learning.policies.recording import USUAL_FRAME_S, pass_times_s
@@ -86,7 +86,7 @@ def _in_words(spans: pd.DataFrame, results: Results) -> list[str]:
     for row in filter(None, best):
         own = spans[(spans["policy"] == row["policy"]) & (spans["budget"] == probes)].sort_values("from_s")
         first, last = own.iloc[0], own.iloc[-1]
-        text = f"From a cold start with {probes:g} probes a frame, {row['policy']} loses {row['power_loss_db']:.3f} dB"
+        text = f"From a cold start with {budget_text(probes)}, {row['policy']} loses {row['power_loss_db']:.3f} dB"
         if len(own) == 1:
             said.append(f"{text}. Its {last['to_s']:.0f} s on site are too few to show whether it settles.")
             continue
@@ -106,7 +106,7 @@ def _in_words(spans: pd.DataFrame, results: Results) -> list[str]:
 def _plot(results: Results) -> Plot:
     probes, spans = usual_budget(results.rows), results.tables["time_on_site"]
     spans = spans[spans["budget"] == probes]
-    title = f"Loss against time on site, with {probes:g} probes a frame"
+    title = f"Loss against time on site, with {budget_text(probes)}"
     figure, axes = new_figure(title, results.details["origin"], size=(5.5, 3.9))
     for number, row in enumerate(row for row in results.rows if row["probes"] == probes):
         own = spans[spans["policy"] == row["policy"]].sort_values("from_s")

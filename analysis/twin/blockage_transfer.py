@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from beamtwin.analysis.columns import joined_folds
 from beamtwin.analysis.results import Results
 from beamtwin.analysis.scoring import gain_columns, score_row, scored_frames
 from beamtwin.analysis.twin.blockage.plots import blockage_sections
 from beamtwin.analysis.twin.blockage.sources import WHOLE, Sources, fitted_sources, given_sources
-from beamtwin.analysis.twin.given_twin import record_of
+from beamtwin.analysis.twin.given_twin import read_for_twin
 from beamtwin.analysis.twin.transfer_plots import draw_shots, transfer_answers
-from beamtwin.analysis.twin.transfer_rows import REAL_ONLY
+from beamtwin.analysis.twin.transfer_rows import with_best_rival
 from beamtwin.analysis.twin.transfer_trials import TWIN
 from beamtwin.common.errors import InputError
 from beamtwin.common.job import Job
@@ -30,7 +31,6 @@ from beamtwin.learning.tasks.blockage import BLOCKAGE, blocked_now
 from beamtwin.learning.training import fit
 from beamtwin.learning.windows import shifted_frames
 from beamtwin.scenes.scenario import Scenario
-from beamtwin.scenes.settings.calibration import as_frame_ids
 from beamtwin.sim.data.dataset import Dataset
 from beamtwin.sim.data.splits import Split
 from beamtwin.sim.data.summary import content_hash
@@ -41,7 +41,7 @@ FINE_TUNING_EFFORT = 0.3
 """Longer fine-tuning on a few blockages forgets the twin."""
 COLUMNS = ("method", "shots", "accuracy", "f1", "false_alarms", "warning_frames", "gain_accuracy", "test_frames")
 
-Row = dict[str, Any]
+
 Predictions = dict[str, np.ndarray]
 """(draw, test frame, class), by method."""
 
@@ -146,7 +146,7 @@ def _test_frames(
     data: Dataset, splits: list[Split], model: Model, twin: Scenario | None
 ) -> tuple[list[Dataset], np.ndarray]:
     """Each fold's scored frames, and the numbers of them all. Passes that a given twin was fitted to are left out."""
-    in_twin = np.isin(data.moment_id, as_frame_ids(record_of(twin).frame_ids))
+    in_twin = read_for_twin(data, twin)
     tests, numbers = [], []
     for split in splits:
         frames = split.test[~np.isin(data.pass_id[split.test], data.pass_id[in_twin])]
@@ -195,7 +195,7 @@ def _run(trial: _Trial) -> dict[str, np.ndarray]:
 
 def _joined(draws: list[list[dict[str, np.ndarray]]]) -> Predictions:
     """From the outcomes by draw and fold."""
-    return {name: np.stack([np.concatenate([fold[name] for fold in draw]) for draw in draws]) for name in draws[0][0]}
+    return {name: joined_folds(draws, name) for name in draws[0][0]}
 
 
 def _results(found: dict[_Point, Predictions], test: Dataset, task: Task, details: dict[str, Any]) -> Results:
@@ -203,7 +203,11 @@ def _results(found: dict[_Point, Predictions], test: Dataset, task: Task, detail
     ablated_shots = {point.shots for point in found if point.without != WHOLE}
     for (shots, without), methods in sorted(found.items(), key=lambda item: item[0].shots):
         if without == WHOLE:
-            rows += [{"shots": shots} | row for row in _method_rows(methods, test, folded, task)]
+            scored = {
+                name: {"shots": shots, "method": name} | score_row(predicted, test, folded, task)
+                for name, predicted in methods.items()
+            }
+            rows += with_best_rival(scored, methods, test, folded, task)
         if shots in ablated_shots:
             ablation.append({"without": without, "shots": shots} | score_row(methods[TWIN], test, folded, task))
         if without != WHOLE:
@@ -219,17 +223,6 @@ def _results(found: dict[_Point, Predictions], test: Dataset, task: Task, detail
         answers=transfer_answers(rows, details, "accuracy"),
         charts={"": draw_shots},
     )
-
-
-def _method_rows(methods: Predictions, test: Dataset, folded: bool, task: Task) -> list[Row]:
-    """For one number of shots: the twin, its best rival as "real-only", and each rival."""
-    rows = {name: {"method": name} | score_row(predicted, test, folded, task) for name, predicted in methods.items()}
-    twin = rows.pop(TWIN)
-    if not rows:
-        return [twin]
-    best = max(rows, key=lambda name: rows[name]["accuracy"])
-    gain = gain_columns(methods[TWIN], methods[best], test, folded, task)
-    return [twin | gain, rows[best] | {"method": REAL_ONLY, "best": best}, *rows.values()]
 
 
 def _notes(details: dict[str, Any], has_ablation: bool) -> list[str]:

@@ -11,10 +11,9 @@ from beamtwin.analysis.twin.evidence import MIN_FRAMES, Evidence
 from beamtwin.analysis.twin.geometry import Normal, Sightings
 from beamtwin.analysis.twin.horizon import Traffic, find_horizon
 from beamtwin.analysis.twin.tracks import speeds_mps
+from beamtwin.learning.policies.recording import USUAL_FRAME_S
 
 ANTENNA_ABOVE_ROOF_M = 0.1
-USUAL_STEP_S = 0.1
-"""From one frame to the next, in data without times."""
 
 
 def locate_cars(evidence: Evidence, log_focal: Normal) -> CameraFit:
@@ -48,7 +47,7 @@ def _clock_s(evidence: Evidence) -> np.ndarray:
     rises = (np.diff(time_s) > 0) | (np.diff(evidence.track_id) != 0)
     if np.isfinite(time_s).all() and rises.all():
         return time_s
-    return USUAL_STEP_S * np.cumsum(np.maximum(np.diff(evidence.frames.moment, prepend=0), 1))
+    return USUAL_FRAME_S * np.cumsum(np.maximum(np.diff(evidence.frames.moment, prepend=0), 1))
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,11 @@ def record_of(scenario: Scenario | None) -> CalibrationSettings:
     return scenario.calibration
 
 
+def read_for_twin(data: Dataset, scenario: Scenario | None) -> np.ndarray:
+    """bool (frame,): whether a frame's moment was read to calibrate the scenario."""
+    return np.isin(data.moment_id, as_frame_ids(record_of(scenario).frame_ids))
+
+
 @dataclass(frozen=True)
 class GivenTwin:
     scenario: Scenario
@@ -36,7 +41,7 @@ class GivenTwin:
     def checked(cls, scenario: Scenario, data: Dataset, supervision: str) -> "GivenTwin":
         """Refuse a twin that does not suit the data's one station, or that has read what the study hides."""
         (number,), record, name = data.station_numbers, record_of(scenario), scenario.name
-        if record.station != number and np.isin(as_frame_ids(record.frame_ids), data.moment_id).any():
+        if record.station != number and read_for_twin(data, scenario).any():
             raise InputError(
                 f"The twin {name!r} was fitted to station {record.station} of {data.name!r}, and not to station "
                 f"{number}. Use --station {record.station}, or calibrate with --station {number}."

@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from beamtwin.analysis.twin.evidence import INPUTS, Evidence, draw_shots, shot_pool
-from beamtwin.analysis.twin.given_twin import record_of
+from beamtwin.analysis.twin.given_twin import read_for_twin, record_of
 from beamtwin.analysis.twin.knowledge import Knowledge, NamedCodebook, codebook_knowledge
 from beamtwin.analysis.twin.stations import open_station
 from beamtwin.analysis.twin.testbed_fit import fit_testbed
@@ -68,7 +68,7 @@ def _open_prior(prior: Dataset, data: Dataset) -> Dataset:
             f"The prior {prior.name!r} shares frames with {data.name!r}, whose labels would then be read uncounted. "
             "Give data from another site or day."
         )
-    if np.isin(as_frame_ids(record_of(prior.scenario).frame_ids), data.moment_id).any():
+    if read_for_twin(data, prior.scenario).any():
         raise InputError(
             f"The prior {prior.name!r} was simulated from a twin of {data.name!r}, whose labels would then be read "
             "uncounted. Give data from another site or day, or give that twin to `transfer --twin`."

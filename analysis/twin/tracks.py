@@ -8,6 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from beamtwin.scenes.streets import lines
+from beamtwin.sim.data.passes import pass_slices
+
 MIN_TRAVEL_M = 3.0
 """A track that moves less says nothing about its direction."""
 SAME_LANE_M = 2.0
@@ -107,9 +110,8 @@ def _turns_corner(track_m: np.ndarray) -> bool:
 
 def _chords_m(track_m: np.ndarray) -> np.ndarray:
     """(frame, 2): from a little before each point of a track to a little after it."""
-    driven_m = np.append(0, np.cumsum(np.linalg.norm(np.diff(track_m, axis=0), axis=1)))
-    ends = (driven_m - CHORD_REACH_M, driven_m + CHORD_REACH_M)
-    return np.column_stack([np.diff(np.interp(ends, driven_m, axis), axis=0)[0] for axis in track_m.T])
+    driven_m = lines.distances(track_m)
+    return lines.at(track_m, driven_m + CHORD_REACH_M) - lines.at(track_m, driven_m - CHORD_REACH_M)
 
 
 class _Lane(NamedTuple):
@@ -156,5 +158,5 @@ def speeds_mps(points_m: np.ndarray, track_id: np.ndarray, time_s: np.ndarray) -
 
 def _moving_tracks(points_m: np.ndarray, track_id: np.ndarray) -> list[np.ndarray]:
     """The frames of each track that goes somewhere."""
-    tracks = np.split(np.arange(len(track_id)), np.flatnonzero(np.diff(track_id)) + 1)
+    tracks = [np.arange(rows.start, rows.stop) for rows in pass_slices(track_id)]
     return [frames for frames in tracks if np.linalg.norm(points_m[frames[-1]] - points_m[frames[0]]) > MIN_TRAVEL_M]

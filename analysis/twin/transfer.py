@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from beamtwin.analysis.columns import joined_folds
 from beamtwin.analysis.results import Results
 from beamtwin.analysis.twin.ablation import ABLATIONS
 from beamtwin.analysis.twin.blockage_transfer import transfer_blockage
@@ -146,7 +147,7 @@ def _study(
     data: Dataset, learner: Learner, sampling: _Sampling, protocol: Protocol, job: Job, out: Output | None
 ) -> Results:
     splits = protocol.splits(data)
-    folds = make_folds(data, splits, learner.model, record_of(learner.given.scenario if learner.given else None))
+    folds = make_folds(data, splits, learner.model, learner.given.scenario if learner.given else None)
     counts = [count + len(folds[0].twin_shots) for count in sampling.counts]
     ablated_count = _middle_count(counts) if sampling.with_ablation else None
     ablated_draws = int(np.ceil(ABLATION_TRIALS / len(folds)))
@@ -216,13 +217,12 @@ def _rankings(counts: list[int], seeds: int, num_folds: int, outcomes: list[Outc
     for count in counts:
         draws = [[next(remaining) for _ in range(num_folds)] for _ in range(seeds)]
         for method, first in draws[0][0].items():
-            ranked = np.stack([np.concatenate([fold[method]["ranked"] for fold in draw]) for draw in draws])
+            ranked = joined_folds([[fold[method] for fold in draw] for draw in draws], "ranked")
             trust = float(np.mean([fold[TWIN]["trust"] for draw in draws for fold in draw])) if method == TWIN else None
             rankings.append(Ranking(method, count, ranked, first["parameters"], trust=trust))
         ablated = [[fold[TWIN]["without"] for fold in draw] for draw in draws if "without" in draw[0][TWIN]]
         for part in ABLATIONS if ablated else ():
-            ranked = np.stack([np.concatenate([fold[part] for fold in draw]) for draw in ablated])
-            rankings.append(Ranking(TWIN, count, ranked, ablation=part))
+            rankings.append(Ranking(TWIN, count, joined_folds(ablated, part), ablation=part))
     return rankings
 
 

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from matplotlib.axes import Axes
 
 from beamtwin.analysis.report import Plot, Section, add_legend, new_figure, series_style
 from beamtwin.analysis.report.bars import NO_CEILING_PERCENT, mean_and_errors
 from beamtwin.analysis.report.names import readable
 from beamtwin.analysis.results import Results, score_text
-from beamtwin.analysis.verdicts import line_of_sight_tables, on_data
+from beamtwin.analysis.verdicts import gain_text, gain_verdict, line_of_sight_tables, on_data
 
 BEAM_SCORES = ("top1", "power_loss_db", "gain_top1")
 BLOCKAGE_SCORES = ("accuracy", "false_alarms", "warning_frames")
@@ -74,9 +73,7 @@ def transfer_answers(rows: Sequence[dict[str, Any]], details: dict[str, Any], sc
         start = "With" if said else f"{on_data(details)} with"
         text = f"{start} {row['shots']} shots, the twin has {name} of {score_text(row, score)} per cent."
         if row["shots"]:
-            low, high = row[f"gain_{score}_low"], row[f"gain_{score}_high"]
-            verdict = "beats" if low > 0 else "trails" if high < 0 else "is not shown to differ from"
-            gain = f"{row[f'gain_{score}']:+.1f}" + (f" [{low:+.1f}, {high:+.1f}]" if np.isfinite(low) else "")
+            verdict, gain = gain_verdict(row, f"gain_{score}"), gain_text(row, f"gain_{score}")
             text += f" It {verdict} learning from the shots alone: {gain} points, paired."
         said.append(text)
     return said

@@ -1,22 +1,23 @@
 """A transfer study's rankings as rows: the curve over shots, its paired gains, and the ablation."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from beamtwin.analysis.report.bars import NO_CEILING_PERCENT
-from beamtwin.analysis.results import Results
-from beamtwin.analysis.scoring import gain_columns, score_row
+from beamtwin.analysis.results import Results, Row
+from beamtwin.analysis.scoring import frame_numbers, gain_columns, score_row
 from beamtwin.analysis.twin.transfer_plots import draw_shots, transfer_answers, transfer_sections
 from beamtwin.analysis.twin.transfer_trials import TWIN
 from beamtwin.analysis.verdicts import blockage_notes, input_notes, telling_columns
+from beamtwin.learning.tasks.base import Task
+from beamtwin.learning.tasks.beam import BEAM
 from beamtwin.sim.data.dataset import Dataset
 
 REAL_ONLY = "real-only"
 COLUMNS = ("method", "shots", "top1", "top2", "top3", "power_loss_db", "gain_top1", "trust", "test_frames")
-
-Row = dict[str, Any]
 
 
 class Ranking(NamedTuple):
@@ -59,22 +60,32 @@ def make_results(rankings: list[Ranking], test: Dataset, details: dict[str, Any]
 
 
 def _method_rows(methods: dict[str, Ranking], test: Dataset, folded: bool) -> list[Row]:
-    """For one number of shots: the twin, its best rival as "real-only", and each rival."""
+    """For one number of shots."""
     rows = {
         name: {"method": name, "shots": one.shots}
         | score_row(one.ranked, test, folded)
         | {"parameters": one.parameters}
         for name, one in methods.items()
     }
-    twin = rows.pop(TWIN) | {"trust": methods[TWIN].trust}
-    best = max(rows, key=lambda name: _merit(rows[name]))
-    gain = gain_columns(methods[TWIN].ranked, methods[best].ranked, test, folded)
-    return [twin | gain, rows[best] | {"method": REAL_ONLY, "best": best}, *rows.values()]
+    rows[TWIN]["trust"] = methods[TWIN].trust
+    return with_best_rival(rows, {name: one.ranked for name, one in methods.items()}, test, folded)
 
 
-def _merit(row: Row) -> tuple[float, float]:
-    """Top-1, then the least power loss, which data without powers lacks."""
-    return row["top1"], -np.nan_to_num(row.get("power_loss_db") or 0.0)
+def with_best_rival(
+    rows: Mapping[str, Row], predicted: Mapping[str, np.ndarray], test: Dataset, folded: bool, task: Task = BEAM
+) -> list[Row]:
+    """The twin's row with its paired gain, its best rival's as "real-only", and each rival's. Both are by method."""
+    rivals = {name: row for name, row in rows.items() if name != TWIN}
+    if not rivals:
+        return [rows[TWIN]]
+    best = max(rivals, key=lambda name: _merit(rivals[name], task))
+    gain = gain_columns(predicted[TWIN], predicted[best], test, folded, task)
+    return [rows[TWIN] | gain, rivals[best] | {"method": REAL_ONLY, "best": best}, *rivals.values()]
+
+
+def _merit(row: Row, task: Task) -> tuple[float, float]:
+    """The main score, then the least power loss, which blockage and data without powers lack."""
+    return row[task.main_score], -np.nan_to_num(row.get("power_loss_db") or 0.0)
 
 
 def _ablation_rows(rankings: list[Ranking], test: Dataset, folded: bool) -> list[Row]:
@@ -116,7 +127,7 @@ def _notes(rows: list[Row], details: dict[str, Any]) -> list[str]:
 
 def _predictions(rankings: list[Ranking], test: Dataset) -> pd.DataFrame:
     """One line for each method, number of shots, draw and test frame."""
-    frames = {"frame": test.rows, "pass_id": test.pass_id, "beam": test.beam}
+    frames = {"frame": frame_numbers(test), "pass_id": test.pass_id, "beam": test.beam}
     if test.user_id.any():
         frames["user_id"] = test.user_id
     tables = []

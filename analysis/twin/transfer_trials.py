@@ -9,14 +9,16 @@ import numpy as np
 from beamtwin.analysis.scoring import scored_frames, unrecorded_frames
 from beamtwin.analysis.twin.ablation import ABLATIONS
 from beamtwin.analysis.twin.evidence import MIN_FRAMES, Evidence, draw_shots, shot_pool, training_part
+from beamtwin.analysis.twin.given_twin import read_for_twin, record_of
 from beamtwin.analysis.twin.learners import Learner
 from beamtwin.analysis.twin.teaching import Teacher
 from beamtwin.common.errors import InputError
 from beamtwin.common.seeds import stream
 from beamtwin.learning.predictors.base import Model
 from beamtwin.learning.scores import rank
+from beamtwin.scenes.scenario import Scenario
 from beamtwin.scenes.scenario_files import file_hashes
-from beamtwin.scenes.settings.calibration import CalibrationSettings, as_frame_ids
+from beamtwin.scenes.settings.calibration import as_frame_ids
 from beamtwin.sim.data.dataset import Dataset
 from beamtwin.sim.data.splits import Split
 from beamtwin.sim.data.summary import content_hash
@@ -50,10 +52,10 @@ class Fold:
         return np.union1d(self.twin_shots, drawn)
 
 
-def make_folds(data: Dataset, splits: list[Split], model: Model, given: CalibrationSettings) -> list[Fold]:
-    """given: the record of a given twin, which is empty without one."""
-    in_twin = np.isin(data.moment_id, as_frame_ids(given.frame_ids))
-    twin_shots = np.flatnonzero(np.isin(data.frame_id, as_frame_ids(given.shot_ids)))
+def make_folds(data: Dataset, splits: list[Split], model: Model, given: Scenario | None) -> list[Fold]:
+    """given: a twin that is used as it is."""
+    in_twin = read_for_twin(data, given)
+    twin_shots = np.flatnonzero(np.isin(data.frame_id, as_frame_ids(record_of(given).shot_ids)))
     scored, unrecorded = scored_frames(model, data), unrecorded_frames(model, data)
     folds, fewest_usable = [], len(data)
     for number, split in enumerate(splits):

@@ -17,6 +17,7 @@ from beamtwin.analysis.twin.fitting import Twin
 from beamtwin.analysis.twin.geometry import SensorFit
 from beamtwin.analysis.twin.tracks import find_lanes
 from beamtwin.scenes.scenario import Scenario
+from beamtwin.scenes.streets import lines
 from beamtwin.scenes.world import mount_axes
 from beamtwin.sim.data.dataset import Dataset
 from beamtwin.sim.generation import simulate
@@ -50,7 +51,7 @@ def as_scenario(twin: Twin, input: str, fitted_lanes: bool = True) -> Scenario:
 
 def simulate_evenly(scenario: Scenario, frames: int, frames_per_pass: int, seed: int, images: bool = False) -> Dataset:
     """Frames of a twin, spread evenly along its lanes, and without random GPS error."""
-    length_m = max(np.linalg.norm(np.diff(lane.points_m, axis=0), axis=1).sum() for lane in scenario.site.lanes)
+    length_m = max(lines.length(np.array(lane.points_m)) for lane in scenario.site.lanes)
     speed_mps = 10.0
     rate_hz = float(np.clip(speed_mps * frames_per_pass / length_m, 0.1, 1000))
     traffic = scenario.traffic.model_copy(update={"speed_kmh": (3.6 * speed_mps,) * 2, "frame_rate_hz": rate_hz})

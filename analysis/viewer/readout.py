@@ -7,9 +7,9 @@ import numpy as np
 import viser
 from PIL import Image, ImageDraw
 
+from beamtwin.analysis.marks import draw_boxes
 from beamtwin.analysis.panels import RANGE_DB
 from beamtwin.analysis.report import COLOURS
-from beamtwin.common.boxes import to_corners
 from beamtwin.sim.data.dataset import Dataset
 
 PICTURE_PX = 640, 360
@@ -57,13 +57,11 @@ def _picture(data: Dataset, frame: int) -> np.ndarray:
     if data.has_image[frame]:
         picture = Image.fromarray(data.image(frame))
         picture.thumbnail((PICTURE_PX[0], PICTURE_PX[0]))
-        others = np.empty((0, 4))
     else:
-        picture, others = Image.new("RGB", PICTURE_PX, "#40454D"), data.objects(frame)["box"]
+        picture = Image.new("RGB", PICTURE_PX, "#40454D")
         ImageDraw.Draw(picture).text((10, 8), "No image: boxes alone", fill="white", font_size=18)
-    for boxes, colour in ((others, "#C8CCD2"), (data.box[frame : frame + 1], "#22E6A8")):
-        for corners in to_corners(boxes[boxes[:, 2] > 0]) * np.tile(picture.size, 2):
-            ImageDraw.Draw(picture).rectangle(corners.tolist(), outline=colour, width=2)
+        draw_boxes(picture, data.objects(frame)["box"], "#C8CCD2")
+    draw_boxes(picture, data.box[[frame]])
     return np.asarray(picture)
 
 

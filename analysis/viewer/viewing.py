@@ -1,13 +1,12 @@
 """Opening the right view for what the user named."""
 
-import importlib.util
 from pathlib import Path
 
 import numpy as np
 
 from beamtwin.analysis.viewer.page import Page
 from beamtwin.common.arguments import checked
-from beamtwin.common.errors import InputError
+from beamtwin.common.errors import InputError, import_extra
 from beamtwin.common.files import StrPath
 from beamtwin.learning.policies.catalogue import PolicyLike
 from beamtwin.learning.predictor import Predictor, load_predictor
@@ -38,8 +37,7 @@ def view(
     model, policy: a trained model, and a policy of `track` at a budget of `probes`, whose beams a dataset's view shows.
     port: the first to try.
     """
-    if importlib.util.find_spec("viser") is None:
-        raise InputError("The view needs the extra `view`. In beamtwin's folder, run: pip install '.[view]'")
+    import_extra("viser", "view")
     if not 0 <= port < 2**16:
         raise InputError(f"--port is {port}; give 1 to 65535, or 0 for any that is free.")
     page: Page

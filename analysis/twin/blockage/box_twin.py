@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from beamtwin.analysis.twin.blockage.street import simulate_twin
+from beamtwin.common import boxes as box_geometry
 from beamtwin.common.errors import InputError
 from beamtwin.common.seeds import stream
 from beamtwin.learning.predictors.blockage.tracks import follow_all
@@ -129,8 +130,7 @@ def measure_blockers(windows: np.ndarray) -> Blockers:
 
 def from_corners(frames: np.ndarray, corners: np.ndarray, num_frames: int) -> np.ndarray:
     """`padded_boxes`, from (box, 4): left, top, right and bottom."""
-    low, high = np.clip(corners[:, :2], 0, 1), np.clip(corners[:, 2:], 0, 1)
-    return padded_boxes(frames, np.hstack([(low + high) / 2, high - low]), num_frames)
+    return padded_boxes(frames, box_geometry.from_corners(corners), num_frames)
 
 
 def _simulated(road: Road, frames: int) -> Dataset:
@@ -161,7 +161,7 @@ def _in_site_image(twin: Dataset, real: Blockers) -> Boxes:
     if (real.width_ratio > 1) != (own.width_ratio > 1):
         offsets[:, 0] *= -1
     centre, size = np.add(offsets, [real.column, real.bottom]), boxes[frames, places, 2:4] * scale
-    return Boxes(frames, np.hstack([centre - size / 2, centre + size / 2]))
+    return Boxes(frames, box_geometry.to_corners(np.hstack([centre, size])))
 
 
 def _detected(twin: Dataset, boxes: Boxes, seen: np.ndarray, missed_share: float) -> Boxes:
@@ -190,5 +190,5 @@ def _false_boxes(pass_id: np.ndarray, column: float) -> Boxes:
     centre, size = rng.random((passes, 2)), np.exp(rng.uniform(least, most, (passes, 2)))
     stands = (rng.random(passes) < FALSE_BOX_SHARE) & (np.abs(centre[:, 0] - column) > size[:, 0] / 2)
     frames = np.flatnonzero(rng.random(len(pass_id)) < (stands * rng.uniform(0.2, 1.2, passes))[pass_id])
-    corners = np.hstack([centre - size / 2, centre + size / 2])[pass_id[frames]]
+    corners = box_geometry.to_corners(np.hstack([centre, size]))[pass_id[frames]]
     return Boxes(frames, corners + rng.normal(0, JITTER, corners.shape))

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.ndimage import distance_transform_cdt, median_filter
 
 from beamtwin.common.errors import InputError
+from beamtwin.learning.policies.recording import USUAL_FRAME_S
 from beamtwin.learning.predictors.blockage.ripple import whitening
 from beamtwin.scenes.streets import lines
 from beamtwin.sim.data.dataset import Dataset
@@ -20,7 +21,6 @@ QUIET_LENGTHS = 2
 """A frame is quiet if the nearest dip is further away than this many median dips are long."""
 LEAST_QUIET_SHARE = 0.25
 """In dense traffic, the frames furthest from a dip count as quiet, up to this share of all."""
-USUAL_FRAME_RATE_HZ = 10.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ class FixedLink:
         if np.median(power[:, direct] / power.max(axis=1)) < 0.7:
             raise _unlike(site, "has no steady strongest beam")
         steps_s = np.diff(site.time)[(np.diff(site.pass_id) == 0) & (np.diff(site.time) > 0)]
-        frame_rate_hz = 1 / float(np.median(steps_s)) if len(steps_s) else USUAL_FRAME_RATE_HZ
+        frame_rate_hz = 1 / (float(np.median(steps_s)) if len(steps_s) else USUAL_FRAME_S)
         dips = find_dips(direct_loss_db(power[:, direct], frame_rate_hz))
         if len(dips) < LEAST_DIPS:
             found = f"has {len(dips)} dips of {2 * DIP_DB:g} dB in its training powers"
