@@ -19,15 +19,17 @@ The model
     responses          from the angle to powers, and back to a likelihood over the angle
 The fit
     fitting            the steps in order, and the fitted `Twin`
-    box_fit            the camera's sightings, by the four modules that follow
+    box_fit            the camera's sightings, by the six modules that follow
     bundle_adjustment  the camera's pose and its tie to the GPS, solved by `nested_least_squares`
+    camera_fit         its unknowns
+    camera_rows        its measurements
     box_tracks         the cars' places, from boxes that may be partly hidden
     car_outline        the box that a car fills
     horizon            the tilt, from the heights of all the traffic
     tracks             headings, speeds and lanes
     accounts           the order of the beams, and the array's place, which `array_search` proposes
     geometry_fit       the geometry, from the shots' likelihoods
-    response_fit       the responses, from the shots' powers
+    response_fit       the responses, from the shots' powers, in the basis of `response_terms`
     gps_fit            GPS bias, lag and north
 What `calibrate` writes
     twin_scenario      the twin as an ordinary scenario, whose receiver gain `power_level` sets

@@ -48,6 +48,8 @@ class Shots:
 
     def likelihood(self, responses: Responses) -> np.ndarray:
         """(shot, angle): from the powers where there are any, and else from the label."""
+        if self.has_power.all():
+            return responses.regress(self.power).likelihood
         likelihood = responses.label_likelihood(self.beam)
         likelihood[self.has_power] = responses.regress(self.power).likelihood
         return likelihood

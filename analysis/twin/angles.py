@@ -8,6 +8,8 @@ ANGLES_DEG = np.arange(-90, 90 + STEP_DEG, STEP_DEG)
 
 DEGREES_OF_FREEDOM = 3.0
 """Of Student's t. Its heavy tails let a fit pass over a frame that a reflection served, or whose box is wrong."""
+MEDIAN_TO_STD = 1.4826
+"""A Gaussian's standard deviation over its median absolute value."""
 
 
 def angle_index(angle_deg: np.ndarray) -> np.ndarray:

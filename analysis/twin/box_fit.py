@@ -6,7 +6,8 @@ from functools import lru_cache
 import numpy as np
 
 from beamtwin.analysis.twin.box_tracks import BoxTracks
-from beamtwin.analysis.twin.bundle_adjustment import CameraFit, Fixes, fit_camera, with_horizon
+from beamtwin.analysis.twin.bundle_adjustment import fit_camera, with_horizon
+from beamtwin.analysis.twin.camera_fit import CameraFit, Fixes
 from beamtwin.analysis.twin.evidence import MIN_FRAMES, Evidence
 from beamtwin.analysis.twin.geometry import Normal, Sightings
 from beamtwin.analysis.twin.horizon import Traffic, find_horizon

@@ -6,7 +6,7 @@ from math import hypot
 
 import numpy as np
 
-from beamtwin.analysis.twin.bundle_adjustment import CameraFit
+from beamtwin.analysis.twin.camera_fit import CameraFit
 from beamtwin.analysis.twin.fitting import Twin
 from beamtwin.analysis.twin.geometry import BIAS, Parameters
 from beamtwin.analysis.twin.held_out import HeldOut

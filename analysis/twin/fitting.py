@@ -16,7 +16,8 @@ from beamtwin.analysis.twin.accounts import Shots, likeliest_account, usual_acco
 from beamtwin.analysis.twin.angles import ANGLES_DEG
 from beamtwin.analysis.twin.array_search import facing_deg, freed
 from beamtwin.analysis.twin.box_fit import ANTENNA_ABOVE_ROOF_M, box_sightings, locate_cars
-from beamtwin.analysis.twin.bundle_adjustment import HELD_STD, CameraFit, refocused
+from beamtwin.analysis.twin.bundle_adjustment import refocused
+from beamtwin.analysis.twin.camera_fit import HELD_STD, CameraFit
 from beamtwin.analysis.twin.car_outline import CAR_HEIGHT_M
 from beamtwin.analysis.twin.evidence import Evidence
 from beamtwin.analysis.twin.geometry import (

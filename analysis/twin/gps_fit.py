@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from beamtwin.analysis.twin.array_search import facing_deg
-from beamtwin.analysis.twin.bundle_adjustment import TIE, CameraFit
+from beamtwin.analysis.twin.camera_fit import TIE, CameraFit
 from beamtwin.analysis.twin.evidence import Evidence
 from beamtwin.analysis.twin.geometry import GeometryEstimate, Normal, Parameters, Priors, SensorFit, Sightings
 from beamtwin.analysis.twin.tracks import headings, speeds_mps

@@ -17,7 +17,7 @@ import numpy as np
 from scipy.special import softmax
 
 from beamtwin.analysis.twin.box_tracks import BORDER
-from beamtwin.analysis.twin.bundle_adjustment import CameraFit
+from beamtwin.analysis.twin.camera_fit import CameraFit
 from beamtwin.analysis.twin.car_outline import CAR_HEIGHT_M, NARROWEST, Pose, edge_rays, roof_behind_wheel, to_edges
 from beamtwin.analysis.twin.geometry import Normal
 from beamtwin.common.boxes import to_corners

@@ -2,31 +2,22 @@
 
     table[theta, q] = start[theta, q] + own[q, theta] . w_q + shared[q, theta] . v
 
-Each beam's own terms change its gain, its pointing, its floor, and add a smooth ripple. The shared terms change the
-shape of every lobe alike. The weights have Gaussian priors, whose variances follow the evidence (MacKay, 1992), so that
-a codebook that is already right is left alone. A shot's angle is not known exactly, so the angles and the weights are
-fitted in turn.
+The terms are those of `response_terms`. Their weights have Gaussian priors, whose variances follow the evidence
+(MacKay, 1992), so that a codebook that is already right is left alone. A shot's angle is not known exactly, so the
+angles and the weights are fitted in turn.
 
 A start that was learnt at other sites is first moved towards those of them that the shots resemble.
 """
 
 from dataclasses import dataclass, replace
-from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
-from beamtwin.analysis.twin.angles import ANGLES_DEG, angle_index
+from beamtwin.analysis.twin.angles import ANGLES_DEG, MEDIAN_TO_STD, angle_index
+from beamtwin.analysis.twin.nested_least_squares import Prior, Solution, solve_groups
+from beamtwin.analysis.twin.response_terms import OwnTerm, own_and_shared_terms
 from beamtwin.analysis.twin.responses import Responses
-
-
-class OwnTerm(IntEnum):
-    """The kinds of a beam's own terms, in their order. The ripple has many terms, and the others one each."""
-
-    GAIN = 0
-    POINTING = 1
-    FLOOR = 2
-    RIPPLE = 3
 
 
 class _Beliefs(NamedTuple):
@@ -44,7 +35,6 @@ LEARNT_TABLE = _Beliefs((0.07, 0.02, 0.03, 0.025), shared_std=0.008, keep_precis
 """Lobes learnt at other sites have the shape that this receiver reports, but their gains change from day to day."""
 VARIANCE_PRIOR_WEIGHTS = 20.0
 """How many well-measured weights it takes to move a prior's variance halfway."""
-RIPPLE_LENGTH_WIDTHS = 0.4
 LEAST_FLOOR = 0.05
 """Of a beam, over the usual one."""
 SITE_SHARE_STD = 1.0
@@ -52,8 +42,6 @@ SITE_SHARE_STD = 1.0
 ROUNDS = 3
 MAX_VALUES = 2**17
 """The fit uses evenly spaced shots that hold at most this many powers."""
-MEDIAN_TO_STD = 1.4826
-"""A Gaussian's standard deviation over its median absolute value."""
 
 
 @dataclass(frozen=True)
@@ -129,62 +117,18 @@ def _nearest_blend(start: Responses, power: np.ndarray, angle_density: np.ndarra
     return replace(start, table=np.maximum(table, 0))
 
 
-class _Terms(NamedTuple):
-    """The basis functions, each (beam, angle, term) or (beam, shot, term)."""
-
-    own: np.ndarray
-    shared: np.ndarray
-
-    @classmethod
-    def of(cls, start: Responses) -> "_Terms":
-        """The floor's term depends on the shot and not on the angle, so it is 0 here."""
-        table, width_deg = start.table.T[..., None], np.clip(start.width_deg, 4.0, 40.0)
-        amplitude = np.sqrt(table + 0.1)  # an error of the field changes the power by this much
-        pointing = np.gradient(table, ANGLES_DEG, axis=1) * width_deg
-        ripple = amplitude * _bumps(ANGLES_DEG[:, None] / width_deg, 70 / width_deg, RIPPLE_LENGTH_WIDTHS)
-        own = np.concatenate([table, pointing, np.zeros_like(table), ripple], axis=2)
-
-        off_peak_widths = (ANGLES_DEG - start.peak_deg[:, None])[..., None] / width_deg
-        lobe_shape = amplitude * _bumps(off_peak_widths, reach=2.5, length=0.3)
-        # Raising a lobe to a power near 1 changes its width, here by an amount that varies slowly with the angle.
-        lobe_width = 2 * table * np.log(table + 1e-3) * _bumps(ANGLES_DEG[:, None], reach=60, length=30)
-        return cls(own, np.concatenate([lobe_shape, lobe_width], axis=2))
-
-    def at_shots(self, shots: _PlacedShots) -> "_Terms":
-        own = self.own[:, shots.angle]
-        own[..., OwnTerm.FLOOR] = shots.relative_floor.T
-        return _Terms(own, self.shared[:, shots.angle])
-
-    def own_part(self, weights: np.ndarray) -> np.ndarray:
-        """(angle or shot, beam), from (beam, term) weights."""
-        return (self.own @ weights[..., None])[..., 0].T
-
-    def shared_part(self, weights: np.ndarray) -> np.ndarray:
-        """(angle or shot, beam), from (term,) weights."""
-        return (self.shared @ weights).T
-
-
-class _Weights(NamedTuple):
-    own: np.ndarray
-    """(beam, term)."""
-    own_covariance: np.ndarray
-    """(beam, term, term)."""
-    shared: np.ndarray
-    """(term,)."""
-
-
 def _fit_in_turn(
     start: Responses, power: np.ndarray, angle_density: np.ndarray, trust: float
 ) -> tuple[Responses, np.ndarray]:
     """The responses, and the (shot, beam) leverage of each power on its own fitted value."""
-    terms = _Terms.of(start)
+    own_terms, shared_terms = own_and_shared_terms(start)
     beliefs = GIVEN_TABLE if start.site_changes is None else LEARNT_TABLE
     prior_std = np.array(beliefs.own_std) / trust
-    kind = np.minimum(np.arange(terms.own.shape[2]), OwnTerm.RIPPLE)  # of each own term
+    kind = np.minimum(np.arange(len(own_terms)), OwnTerm.RIPPLE)  # of each own term
 
-    def corrected(weights: _Weights) -> Responses:
-        change = terms.own_part(weights.own) + terms.shared_part(weights.shared)
-        floors = np.maximum(start.floors + weights.own[:, OwnTerm.FLOOR], LEAST_FLOOR)
+    def corrected(own_weights: np.ndarray, shared_weights: np.ndarray) -> Responses:
+        change = own_terms.weighted(own_weights) + shared_terms.weighted(shared_weights)
+        floors = np.maximum(start.floors + own_weights[:, OwnTerm.FLOOR], LEAST_FLOOR)
         return replace(start, table=np.maximum(start.table + change, 0), floors=floors)
 
     responses, prior_variance = start, prior_std**2
@@ -198,18 +142,20 @@ def _fit_in_turn(
         if not done:  # the first residuals still hold what the fit is about to explain
             precision /= 0.6**2
 
-        at_shots, prior_precision = terms.at_shots(shots), 1 / prior_variance[kind]
+        own, shared = own_terms.at(shots.angle), shared_terms.at(shots.angle)  # (beam, shot, term)
+        own[..., OwnTerm.FLOOR] = shots.relative_floor.T
         target = shots.response - start.table[shots.angle]
-        weights = _ridge(at_shots, target, precision, prior_precision, beliefs.shared_std)
-        own_target = target - at_shots.shared_part(weights.shared)
-        residual = own_target - at_shots.own_part(weights.own)
-        leverage = np.minimum(((at_shots.own @ weights.own_covariance) * at_shots.own).sum(axis=2).T * precision, 0.99)
-        responses = corrected(weights)
+        found = _ridge(own, shared, target, precision, np.sqrt(prior_variance[kind]), beliefs.shared_std)
+        own_weights, shared_weights = found.own_step, found.shared_step
+        own_target = target - (shared @ shared_weights).T
+        residual = own_target - (own @ own_weights[..., None])[..., 0].T
+        leverage = np.minimum(np.vecdot(own @ found.own_covariance, own).T * precision, 0.99)
+        responses = corrected(own_weights, shared_weights)
 
         # MacKay's update: a kind's variance is its weights' sum of squares over the number that the data determines.
-        determined = 1 - np.diagonal(weights.own_covariance, axis1=1, axis2=2) * prior_precision
+        determined = 1 - found.own_variance / prior_variance[kind]
         count = np.bincount(kind, determined.sum(axis=0)) + VARIANCE_PRIOR_WEIGHTS
-        squares = np.bincount(kind, (weights.own**2).sum(axis=0)) + VARIANCE_PRIOR_WEIGHTS * prior_std**2
+        squares = np.bincount(kind, (own_weights**2).sum(axis=0)) + VARIANCE_PRIOR_WEIGHTS * prior_std**2
         prior_variance = squares / count
 
     # Keep only as much of the beams' own terms as predicts powers that are left out one at a time.
@@ -217,10 +163,10 @@ def _fit_in_turn(
     wanted = _neighbour_steps(own_target * np.sqrt(precision), expected)
     predicted = _neighbour_steps(left_out_prediction * np.sqrt(precision), expected)
     kept = (wanted @ predicted + beliefs.keep_precision) / (predicted @ predicted + beliefs.keep_precision)
-    responses = corrected(weights._replace(own=weights.own * np.clip(kept, 0, 1)))
+    responses = corrected(own_weights * np.clip(kept, 0, 1), shared_weights)
 
-    at_peak = terms.own[np.arange(power.shape[1]), angle_index(start.peak_deg)]  # (beam, term)
-    peak_variance = np.einsum("bk,bkl,bl->b", at_peak, weights.own_covariance, at_peak)
+    at_peak = own_terms.at(angle_index(start.peak_deg)[:, None])[:, 0]  # (beam, term)
+    peak_variance = np.einsum("bk,bkl,bl->b", at_peak, found.own_covariance, at_peak)
     log_std = float(np.sqrt(np.median(peak_variance)) / start.exponent)
     return replace(responses, log_std=log_std, site_changes=None), leverage
 
@@ -239,21 +185,18 @@ def _noise_precision(
 
 
 def _ridge(
-    terms: _Terms, target: np.ndarray, precision: np.ndarray, own_prior_precision: np.ndarray, shared_std: float
-) -> _Weights:
-    """The weights' posterior, given (shot, beam) targets and their precisions.
-
-    The beams meet only in the shared weights, so each beam's own are eliminated by a Schur complement. The target rides
-    along as the last column, which turns the Gram matrix's last column into the right-hand side.
-    """
-    own, rest = slice(terms.own.shape[2]), slice(terms.own.shape[2], None)
-    design = np.concatenate([terms.own, terms.shared, target.T[..., None]], axis=2)
-    gram = (design.mT * precision.T[:, None]) @ design
-    covariance = np.linalg.inv(gram[:, own, own] + np.diag(own_prior_precision))
-    coupling = covariance @ gram[:, own, rest]
-    reduced = (gram[:, rest, rest] - gram[:, rest, own] @ coupling).sum(axis=0)
-    shared = np.linalg.solve(reduced[:-1, :-1] + np.eye(terms.shared.shape[2]) / shared_std**2, reduced[:-1, -1])
-    return _Weights(coupling[..., -1] - coupling[..., :-1] @ shared, covariance, shared)
+    own: np.ndarray,
+    shared: np.ndarray,
+    target: np.ndarray,
+    precision: np.ndarray,
+    own_std: np.ndarray,
+    shared_std: float,
+) -> Solution:
+    """The weights' posterior, as one step from 0. The terms are (beam, shot, term), and the targets (shot, beam)."""
+    design = np.concatenate([own, shared, -target.T[..., None]], axis=2)
+    design *= np.sqrt(precision.T[..., None])
+    of_beams, of_shared = np.tile(own_std, (len(own), 1)), np.full(shared.shape[2], shared_std)
+    return solve_groups(design.mT @ design, Prior.at_mean(of_beams), Prior.at_mean(of_shared))
 
 
 def _noise_db(responses: Responses, shots: _PlacedShots, leverage: np.ndarray) -> float:
@@ -277,9 +220,3 @@ def _mean_near_mode_deg(posterior: np.ndarray) -> np.ndarray:
     """The mean angle within 2 degrees of the mode of each row of (shot, angle)."""
     near = posterior * (np.abs(ANGLES_DEG - ANGLES_DEG[posterior.argmax(axis=1), None]) < 2)
     return near @ ANGLES_DEG / near.sum(axis=1)
-
-
-def _bumps(x: np.ndarray, reach: float, length: float) -> np.ndarray:
-    """Basis functions within +-reach. With standard normal weights, their sum is near a squared-exponential process."""
-    centres = np.linspace(-reach, reach, int(2 * reach / length) + 2)
-    return np.exp(-(((x - centres) / length) ** 2)) * (2 / np.pi) ** 0.25

@@ -9,7 +9,7 @@ receiver that reports powers, and 2 for one that reports amplitudes, where signa
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
@@ -48,16 +48,14 @@ class Responses:
     @classmethod
     def generic(cls, num_beams: int, sector_deg: float, width_deg: float, exponent: int) -> "Responses":
         """Bell-shaped lobes of the given half-power width, uniform in sine over +-`sector_deg`."""
-        centres = np.sin(np.radians(sector_deg)) * (2 * np.arange(num_beams) + 1 - num_beams) / num_beams
-        off_peak_widths = (np.sin(np.radians(ANGLES_DEG))[:, None] - centres) / np.radians(width_deg)
-        return cls(_normalise(1 / (1 + 0.1 * (2 * off_peak_widths) ** 2) ** 7), exponent)
+        return cls(_generic_table(num_beams, sector_deg, width_deg), exponent)
 
     @cached_property
     def width_deg(self) -> float:
         """The beams' median half-power width."""
         return float(np.median((self.table >= self.table.max(axis=0) / 2).sum(axis=0)) * STEP_DEG)
 
-    @property
+    @cached_property
     def peak_deg(self) -> np.ndarray:
         """(beam,): the middle of each main lobe."""
         return ANGLES_DEG[gaussian_filter1d(self.table, 0.25 * self.width_deg / STEP_DEG, axis=0).argmax(axis=0)]
@@ -123,6 +121,16 @@ def chance_of_best(power: np.ndarray, log_std: float) -> np.ndarray:
     """The chance that each of (..., beam) powers reads highest, if their logs have Gumbel noise of std `log_std`."""
     inverse_temperature = np.pi / 6**0.5 / log_std
     return softmax(np.log(np.maximum(power, 1e-30)) * inverse_temperature, axis=-1)
+
+
+@lru_cache(maxsize=16)
+def _generic_table(num_beams: int, sector_deg: float, width_deg: float) -> np.ndarray:
+    """Kept, since each exponent and each fit to the same unlabelled frames asks for the same ones."""
+    centres = np.sin(np.radians(sector_deg)) * (2 * np.arange(num_beams) + 1 - num_beams) / num_beams
+    off_peak_widths = (np.sin(np.radians(ANGLES_DEG))[:, None] - centres) / np.radians(width_deg)
+    table = _normalise(1 / (1 + 0.1 * (2 * off_peak_widths) ** 2) ** 7)
+    table.flags.writeable = False
+    return table
 
 
 def _normalise(table: np.ndarray) -> np.ndarray:

@@ -122,5 +122,5 @@ def test_nested_least_squares_equals_the_dense_solution():
     step = -np.linalg.lstsq(design, np.append(rows.residual, excess / std))[0]
 
     solution = solve_nested(rows, track, of_tracks, of_shared)
-    assert np.append(solution.shared_step, solution.track_step) == pytest.approx(step[:10], abs=1e-5)
+    assert np.append(solution.shared_step, solution.own_step) == pytest.approx(step[:10], abs=1e-5)
     assert np.linalg.inv(solution.shared_precision) == pytest.approx(np.linalg.inv(design.T @ design)[:4, :4], abs=1e-5)
