@@ -172,20 +172,27 @@ class Comparison:
         splits = self.groups[0].splits
         self.details = {"split": splits[0].kind, "folds": len(splits), "seeds": protocol.seeds}
         self.details["supervision"] = lineup.supervision
-        self.fits = [
+        fits = [
             Fit(entry, part, seed, lineup.supervision, device, keep_model=keep_models and not seed and not fold)
             for group in self.groups
             for entry in group.entries
             for seed in range(_repeats(entry, protocol))
             for fold, part in enumerate(group.splits)
         ]
+        # The executor takes each fit that is left for as long as the one in hand. Behind a network, the quick
+        # baselines would make a short job look long enough for a worker process.
+        self.fits = sorted(fits, key=lambda one: not one.entry.model.baseline)
 
     def results(self, by_fit: Sequence[dict[str, Any]]) -> tuple[Results, list[SavedModel]]:
-        done, by_group, saved = iter(by_fit), [], []
+        by_entry: dict[Entry, list[list[dict[str, Any]]]] = {}
+        for unit, outcome in zip(self.fits, by_fit, strict=True):
+            by_seed = by_entry.setdefault(unit.entry, [[] for _ in range(_repeats(unit.entry, self._protocol))])
+            by_seed[unit.seed].append(outcome)
+        by_group, saved = [], []
         for group in self.groups:
             outcomes, where = [], f", {stations_of(group.data)}" if len(self.groups) > 1 else ""
             for entry in group.entries:
-                own = [[next(done) for _ in group.splits] for _ in range(_repeats(entry, self._protocol))]
+                own = by_entry[entry]
                 outcomes.append(_outcome(entry, own))
                 if "file" in own[0][0]:
                     saved.append(SavedModel(_file_name(entry.label + where), entry.model, own[0][0]["file"].tobytes()))

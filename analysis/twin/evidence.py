@@ -7,7 +7,7 @@ import numpy as np
 
 from beamtwin.common.errors import InputError
 from beamtwin.common.seeds import stream
-from beamtwin.learning.readers import ALL_BOXES
+from beamtwin.learning.readers import ALL_BOXES, reader_of
 from beamtwin.sim.data.combined import CombinedSource
 from beamtwin.sim.data.dataset import Dataset
 from beamtwin.sim.data.links import link_passes, on_vehicles
@@ -50,8 +50,8 @@ class Evidence:
         copy = Dataset.from_arrays(data.name, origin=data.source.about.origin, beam=beam, power=power, **columns)
         located = {name: copy.column(name) for name in INPUTS}
         copy = Dataset(CombinedSource(copy.source.about, located, radio=copy, seen=part))
-        if part.has_column(ALL_BOXES):
-            copy = copy.replace(**{ALL_BOXES: part.column(ALL_BOXES)})
+        if part.has_column(ALL_BOXES) or has_input(copy, "box").any():  # read once, for every fit to these frames
+            copy = copy.replace(**{ALL_BOXES: reader_of("boxes").stored(part)})
         is_lent = data.view.camera not in (None, *data.station_numbers)
         return cls(copy, on_vehicles(part), _image_px(part), supervision, is_lent)
 

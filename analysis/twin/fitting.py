@@ -150,7 +150,7 @@ def _start_from_boxes(evidence: Evidence, knowledge: Knowledge, parts: Parts) ->
     if known is not None and not evidence.camera_is_lent:
         camera = locate_cars(evidence, Normal(float(np.log(known.focal_widths)), HELD_STD))
         prior = _prior(known.priors, knowledge, parts, BOX_SCATTER_M, bend_scale=1.0)
-        log_focal_std = GENERIC_LOG_FOCAL_STD
+        log_focal_std = float(np.hypot(known.log_focal_std, known.priors.log_zoom.std))
     else:
         camera = locate_cars(evidence, Normal(float(np.log(GENERIC_FOCAL_WIDTHS)), GENERIC_LOG_FOCAL_STD))
         log_focal_std = min(float(np.hypot(camera.pose_std.log_focal, GPS_LOG_FOCAL_STD)), GENERIC_LOG_FOCAL_STD)

@@ -39,6 +39,8 @@ class BeamOrder:
 class KnownCamera(NamedTuple):
     focal_widths: float
     """The focal length, in image widths."""
+    log_focal_std: float
+    """Of what the sites made of it. The new site's shots can't correct that error, since the learnt beams share it."""
     priors: Priors
     """Of the boxes' geometry under that focal length."""
 

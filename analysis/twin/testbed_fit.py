@@ -2,7 +2,7 @@
 
 1. The best-equipped site is fitted from the codebook or from generic lobes. That gives a first table of the beams.
 2. Without a codebook, that table's angles are only as right as one site's guess at its lens or its GPS. So they are
-   moved to the mean of what every site's GPS makes of them.
+   moved to the mean of what every site's GPS makes of them, unless the first site's camera rules that out.
 3. Every site is fitted from that table, so that all their tables share one axis of angles, and can be averaged.
 4. The camera's geometry is fitted to that average, with which it will be used.
 
@@ -30,6 +30,8 @@ FEWEST_GPS_SHOTS, MOST_GPS_SHOTS = 50, 300
 """Of one site, to set the axis of angles."""
 STRETCH_STD = 0.2
 """Of the first table's angles."""
+MOST_STRETCH_STDS = 3.0
+"""Of the camera's log focal length. Looking down a street, the GPS alone can trade its bias for any stretch."""
 ANTENNA_BELOW_ARRAY_M = 2.5
 COVERAGE_DEG = 2.0
 COVERING_SHOTS = 5.0
@@ -41,9 +43,8 @@ REMOUNTING_STD = {"yaw_deg": 0.5, "log_zoom": 0.03, "ahead_m": 0.2, "delay_s": 0
 def fit_testbed(sites: Sequence[Evidence], known: Knowledge) -> Testbed:
     """known: a codebook, or nothing. The result does not depend on the order of the sites."""
     sites = sorted(sites, key=_equipment, reverse=True)
-    first = fit_twin(sites[0], known).responses
-    if not known.has_codebook:
-        first = _over_gps_angle(first, sites)
+    best_equipped = fit_twin(sites[0], known)
+    first = best_equipped.responses if known.has_codebook else _over_gps_angle(best_equipped, sites)
     twins = [fit_twin(site, _beams_alone(first)) for site in sites]
     with_powers = [twin for twin in twins if twin.response_fit is not None]
     if not with_powers:
@@ -64,22 +65,27 @@ def _beams_alone(responses: Responses) -> Knowledge:
     return Knowledge((BeamOrder(AS_GIVEN, (responses,)),))
 
 
-def _over_gps_angle(responses: Responses, sites: Sequence[Evidence]) -> Responses:
+def _over_gps_angle(twin: Twin, sites: Sequence[Evidence]) -> Responses:
+    """The twin's responses, by the angles that the sites' GPS gives."""
     usable = [site for site in sites if (site.is_shot & site.has("position")).sum() >= FEWEST_GPS_SHOTS]
     if not usable:
-        return responses
-    return responses.resampled(np.mean([_table_angles_deg(responses, site) for site in usable], axis=0))
+        return twin.responses
+    found = [_gps_geometry(twin.responses, site) for site in usable]
+    stretch = np.mean([geometry.stretch for geometry in found])
+    if twin.camera is not None and abs(stretch) > MOST_STRETCH_STDS * twin.camera.pose_std.log_focal:
+        return twin.responses
+    return twin.responses.resampled(np.mean([to_table_angle(ANGLES_DEG, geometry) for geometry in found], axis=0))
 
 
-def _table_angles_deg(responses: Responses, site: Evidence) -> np.ndarray:
-    """(angle,): the table's angle for each of `ANGLES_DEG` by this site's GPS."""
+def _gps_geometry(responses: Responses, site: Evidence) -> Parameters:
+    """What takes this site's GPS fixes to the table's angles."""
     everywhere = gps_sightings(site, ANTENNA_BELOW_ARRAY_M)
     priors = gps_priors(everywhere)._replace(stretch=Normal(0.0, STRETCH_STD))
     prior = GeometryEstimate.from_priors(priors, GPS_SCATTER_M, bend_scale=1.0)
     shots = Shots.of(site, SensorFit(np.flatnonzero(site.has("position")), everywhere, prior)).thinned(MOST_GPS_SHOTS)
     sightings, likelihood = everywhere.select(shots.rows), shots.likelihood(responses)
     start, _ = grid_search(prior, sightings, likelihood)
-    return to_table_angle(ANGLES_DEG, refine(start, prior, sightings, likelihood).mean)
+    return refine(start, prior, sightings, likelihood).mean
 
 
 def _coverage(twin: Twin) -> np.ndarray:
@@ -114,12 +120,13 @@ def _pooled(twins: Sequence[Twin]) -> Responses:
 
 
 def _camera(twins: Sequence[Twin]) -> KnownCamera | None:
-    """The mean over the sites that have boxes."""
-    focal_widths = [twin.camera.focal_widths for twin in twins if twin.camera is not None]
-    if not focal_widths:
+    """The mean over the sites that have boxes. They share one table of beams, so more of them make it no surer."""
+    cameras = [twin.camera for twin in twins if twin.camera is not None]
+    if not cameras:
         return None
     found = [twin.sensors["box"].geometry.mean for twin in twins if twin.camera is not None]
     priors = {
         name: Normal(float(np.mean([getattr(one, name) for one in found])), std) for name, std in REMOUNTING_STD.items()
     }
-    return KnownCamera(float(np.mean(focal_widths)), Priors(**priors))
+    focal_widths = float(np.mean([camera.focal_widths for camera in cameras]))
+    return KnownCamera(focal_widths, float(min(camera.pose_std.log_focal for camera in cameras)), Priors(**priors))

@@ -118,7 +118,7 @@ def fingerprint(trials: list[Trial]) -> list[str]:
     if known.testbed is not None and known.testbed.responses.site_changes is not None:
         arrays.append(known.testbed.responses.site_changes)
     if known.camera is not None:
-        arrays += [np.array(known.camera.focal_widths), np.array(known.camera.priors)]
+        arrays += [np.array([known.camera.focal_widths, known.camera.log_focal_std]), np.array(known.camera.priors)]
     arrays.append(known.moment_ids)
     for trial in trials:
         arrays += [trial.fold.training, trial.shots, trial.fold.test]

@@ -22,6 +22,14 @@ def without_every(data, step, column):
     return data.replace(**{column: np.where(np.arange(len(data))[:, None] % step, data.column(column), np.nan)})
 
 
+def test_baselines_are_fitted_first_so_that_they_do_not_count_as_work_for_a_worker(toy, monkeypatch):
+    fitted, run_fit = [], study.run_fit
+    monkeypatch.setattr(study, "run_fit", lambda unit: fitted.append(unit.entry.label) or run_fit(unit))
+    listed = [row["model"] for row in compare(toy, "beamnet", workers=1).rows]
+    assert listed[0] == "beamnet"
+    assert fitted == [*listed[1:], "beamnet"]
+
+
 def test_with_a_detector_every_frame_is_tested_and_a_miss_is_wrong(toy):
     layer = {"name": "half", "parameters": 1000, "latency_ms": 5.0, "transmitter": "truth"}
     detected = (

@@ -42,6 +42,22 @@ def test_many_sites_teach_the_codebook_in_any_order(reality, sites):
     assert np.std(error_deg) < 1.0  # a turn of all beams is free; they are 6 degrees wide
 
 
+def test_a_priors_focal_length_is_as_sure_as_at_its_own_site(reality, sites, found):
+    there = found(calibrate(sites[0], shots=0))["focal length"]
+    here = found(calibrate(reality, shots=20, prior=sites[0]))["focal length"]
+    # A little less, since the camera was mounted anew.
+    assert 1 < (here["std"] / here["value"]) / (there["std"] / there["value"]) < 1.3
+    assert abs(here["value"] - reality.station.camera.focal_px) < 3 * here["std"]
+
+
+def test_a_priors_gps_does_not_stretch_the_beams_past_what_its_camera_allows(reality):
+    """The mast looks down the canyon, where a fit to the GPS alone finds a stretch of a half or so."""
+    quick = {"traffic.frame_rate_hz": 5, "radio.diffraction": False, "gps.bias_m": [2, -2]}
+    canyon = beamtwin.simulate("canyon", frames=300, seed=1, images=False, overrides=quick, workers=1)
+    camera, true = gather_knowledge(reality, None, canyon, "powers").camera, canyon.station.camera
+    assert abs(np.log(camera.focal_widths * true.width_px / true.focal_px)) < 3 * camera.log_focal_std < 0.35
+
+
 def test_shots_choose_the_site_that_they_resemble_even_for_beams_that_they_miss():
     change = LOBES.table * np.random.default_rng(1).normal(0, 0.1, 32)
     testbed = Responses(LOBES.table, site_changes=np.stack([change, -change]))

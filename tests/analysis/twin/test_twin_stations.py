@@ -88,6 +88,13 @@ def test_transfer_tests_every_user_and_its_model_knows_its_moments(many, tmp_pat
     assert np.array_equal(np.flatnonzero(~np.isin(many.moment_id, seen)), make_splits(many)[0].test)
 
 
+def test_transfer_through_a_lent_camera_names_the_datas_own_frames(many):
+    table = transfer(many, 0, input="position", station=1, camera=0, **QUICK).tables["predictions"]
+    named = many.subset(table["frame"].to_numpy())
+    assert named.station_numbers == (1,)
+    assert np.array_equal(named.beam, table["beam"])
+
+
 def test_a_given_twin_brings_its_station_and_counts_each_shot_once(many, of_station_1):
     results = transfer(many, 0, twin=of_station_1.scenario, **QUICK)
     assert (results.details["station"], results.rows[0]["shots"]) == (1, 40)
