@@ -102,7 +102,7 @@ def test_compare_resumes_and_reports_the_tasks_scores(home, cli, tmp_path, monke
     command = ("compare", home / "data", *OWN, "-o", tmp_path, "--workers", 1, "--json")
     assert cli(*command).code
     mlp, nearest, constant = cli(*command).json["rows"]
-    assert fits == ["mlp", "nearest", "nearest", "constant"]
+    assert fits == ["nearest", "constant", "constant", "mlp"]
     assert max(mlp["error_m"], nearest["error_m"]) < constant["error_m"] / 2
     assert mlp["error_m_low"] < mlp["error_m"] < mlp["error_m_high"]
     assert mlp["gain_error_m"] == pytest.approx(nearest["error_m"] - mlp["error_m"], abs=1e-4)
