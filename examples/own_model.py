@@ -10,6 +10,7 @@ from torch import nn
 
 import beamtwin
 from beamtwin import analysis
+from beamtwin.learning import Network, Recipe
 
 
 def two_layers(num_beams):
@@ -17,7 +18,7 @@ def two_layers(num_beams):
     return nn.Sequential(nn.Linear(4, 128), nn.GELU(), nn.Linear(128, 128), nn.GELU(), nn.Linear(128, num_beams))
 
 
-two_layers.input = "box"
+ours = Network(two_layers, input="box", name="two_layers", recipe=Recipe(rate=0.01))
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -27,7 +28,7 @@ if __name__ == "__main__":
     options = parser.parse_args()
 
     data = options.data or beamtwin.simulate("street", frames=options.frames, images=False)
-    results = analysis.compare(data, [two_layers, "beamnet"], output=options.output)
+    results = analysis.compare(data, [ours, "beamnet"], output=options.output)
     print(results)
     results.plot(names={"two_layers": "Ours"}).savefig(options.output / "top-k.pdf")
     table = results.to_latex(
