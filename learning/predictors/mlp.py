@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from beamtwin.common.seeds import stream
-from beamtwin.learning.array_adam import ArrayAdam
+from beamtwin.learning.array_adam import ArrayAdam, one_blas_thread
 from beamtwin.learning.features import Array
 from beamtwin.learning.inputs import BOX, POSITION, Input, named_input
 from beamtwin.learning.predictors.arrays import last_axis_softmax, relu
@@ -45,13 +45,14 @@ class Mlp(ArrayModel):
         trained = [name for name in start if name.startswith(("weight", "bias"))]
         optimiser = ArrayAdam(start, dict.fromkeys(trained, recipe.weight_decay))
         weights, best, best_score = optimiser.weights, start, -1
-        for epoch, (rate, batches) in enumerate(epochs_of(recipe, setup, len(train))):
-            for batch in batches:
-                gradients = cross_entropy_gradients(weights, values[batch], train.beam[batch], self.hidden_layers)
-                optimiser.step(gradients, rate)
-            score = np.sum(self.logits(np, weights, val_inputs).argmax(axis=1) == val.beam) if len(val) else epoch
-            if score > best_score:
-                best, best_score = copy.deepcopy(weights), score
+        with one_blas_thread():
+            for epoch, (rate, batches) in enumerate(epochs_of(recipe, setup, len(train))):
+                for batch in batches:
+                    gradients = cross_entropy_gradients(weights, values[batch], train.beam[batch], self.hidden_layers)
+                    optimiser.step(gradients, rate)
+                score = np.sum(self.logits(np, weights, val_inputs).argmax(axis=1) == val.beam) if len(val) else epoch
+                if score > best_score:
+                    best, best_score = copy.deepcopy(weights), score
         return best
 
     def _scaled(self, weights: Mapping[str, Array], inputs: Array) -> Array:

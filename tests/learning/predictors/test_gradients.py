@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pytest
 import torch
+from threadpoolctl import threadpool_limits
 from torch.distributions import StudentT
 from torch.nn.functional import cross_entropy
 
@@ -17,6 +18,7 @@ from beamtwin.learning.predictors.beamnet_training import HEAD, MEMBERS, PRIOR_P
 from beamtwin.learning.predictors.mlp import cross_entropy_gradients, dense_layers, he_weights
 from beamtwin.learning.predictors.weights import CALIBRATION
 from beamtwin.learning.training import fit
+from beamtwin.sim.data.dataset import Dataset
 
 
 def as_tensors(weights):
@@ -84,6 +86,17 @@ for name in ("beamnet", "bbox-mlp"):
 assert "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("name", ["beamnet", "bbox-mlp"])
+def test_a_model_does_not_depend_on_the_threads_of_blas(name):
+    box = np.random.default_rng(0).uniform(0.2, 0.8, (256, 4))
+    data = Dataset.from_arrays(box=box, beam=(256 * box[:, 0]).astype(int), num_beams=256)
+    weights = []
+    for threads in (1, 2):
+        with threadpool_limits(threads, user_api="blas"):
+            weights.append(fit(name, data, effort=0.05).weights)
+    np.testing.assert_equal(*weights)
 
 
 def test_a_device_that_is_not_there_is_refused(toy, monkeypatch):
