@@ -27,9 +27,17 @@ FLOATS = ("f4", (LANES,))
 SPHERE_BLOCK = record(x=FLOATS, y=FLOATS, z=FLOATS, radius=FLOATS)
 PLANE_BLOCK = record(x=FLOATS, y=FLOATS, z=FLOATS, constant=FLOATS)
 FRUSTUM_BLOCK = record(
-    across=PLANE_BLOCK, up=PLANE_BLOCK, ahead=PLANE_BLOCK, near=PLANE_BLOCK, across_rate=FLOATS, up_rate=FLOATS
+    across=PLANE_BLOCK,
+    up=PLANE_BLOCK,
+    ahead=PLANE_BLOCK,
+    near=PLANE_BLOCK,
+    across_rate=FLOATS,
+    up_rate=FLOATS,
+    apex=SPHERE_BLOCK,
 )
-"""The fields of `FrustumPlanes`."""
+"""The fields of `FrustumPlanes`, and the apex with its rounding."""
+NOTE = record(index="i4", mask="u4")
+"""One thing, and the lanes of a block that pass with it."""
 
 
 class Sphere(NamedTuple):
@@ -83,9 +91,15 @@ def magnitude(point: Vector) -> float:
 
 
 @precise.inner
+def rounded_sphere(centre: Vector, radius: float) -> Sphere:
+    """A sphere in single precision, grown by a margin for rounding."""
+    radius += ROUNDING * (magnitude(centre) + radius)
+    return Sphere(single(centre[0]), single(centre[1]), single(centre[2]), single(radius))
+
+
+@precise.inner
 def set_sphere(spheres: Record, lane: int, centre: Vector, radius: float) -> None:
-    spheres.x[lane], spheres.y[lane], spheres.z[lane] = centre
-    spheres.radius[lane] = radius + ROUNDING * (magnitude(centre) + radius)
+    spheres.x[lane], spheres.y[lane], spheres.z[lane], spheres.radius[lane] = rounded_sphere(centre, radius)
 
 
 @precise.inner
@@ -112,11 +126,11 @@ def planes_at(block: Record, lane: int) -> FrustumPlanes:
 
 
 @precise.inner
-def _plane(normal: Vector, apex: Vector, at_apex: float) -> Plane:
+def plane_through(normal: Vector, apex: Vector, at_apex: float) -> Plane:
     return Plane(single(normal[0]), single(normal[1]), single(normal[2]), single(at_apex - dot(normal, apex)))
 
 
-@precise.inner
+@precise.inlined
 def _frustum_planes(frustum: Record) -> FrustumPlanes:
     """A frustum, grown by its own margin and by one for rounding."""
     left, right, bottom, top = side_normals(frustum)
@@ -126,10 +140,10 @@ def _frustum_planes(frustum: Record) -> FrustumPlanes:
     margin = ROUNDING * magnitude(apex) + 2 * TOUCH_M
     widening = np.sqrt(3.0) * frustum.margin_rad  # a ray is at most sqrt(3) times as long as its depth
     return FrustumPlanes(
-        _plane(scaled(frustum.across, 1 / (1 + widening * across_rate)), apex, 0.0),
-        _plane(scaled(frustum.up, 1 / (1 + widening * up_rate)), apex, 0.0),
-        _plane(as_tuple(frustum.ahead), apex, margin * larger(across_rate, up_rate)),
-        _plane(scaled(frustum.near, start_distance), apex, margin - start_distance),
+        plane_through(scaled(frustum.across, 1 / (1 + widening * across_rate)), apex, 0.0),
+        plane_through(scaled(frustum.up, 1 / (1 + widening * up_rate)), apex, 0.0),
+        plane_through(as_tuple(frustum.ahead), apex, margin * larger(across_rate, up_rate)),
+        plane_through(scaled(frustum.near, start_distance), apex, margin - start_distance),
         single(across_rate),
         single(up_rate),
     )
@@ -145,22 +159,23 @@ def pack_frusta(frusta: np.ndarray, blocks: np.ndarray) -> None:
         _set_plane(block.ahead, lane, planes.ahead)
         _set_plane(block.near, lane, planes.near)
         block.across_rate[lane], block.up_rate[lane] = planes.across_rate, planes.up_rate
+        set_sphere(block.apex, lane, as_tuple(frusta[index].apex), 0.0)
 
 
 # Testing. The loops over lanes have no branches (hence `&` for `and`), so that they compile to vector instructions.
 
 
 @precise.inner
-def _at_centre(plane: Plane, sphere: Sphere) -> float:
+def at_centre(plane: Plane, sphere: Sphere) -> float:
     return plane.constant + plane.x * sphere.x + plane.y * sphere.y + plane.z * sphere.z
 
 
 @precise.inner
 def may_meet(frustum: FrustumPlanes, sphere: Sphere) -> bool:
-    depth = _at_centre(frustum.ahead, sphere)
-    within_width = abs(_at_centre(frustum.across, sphere)) <= depth + sphere.radius * frustum.across_rate
-    within_height = abs(_at_centre(frustum.up, sphere)) <= depth + sphere.radius * frustum.up_rate
-    return within_width & within_height & (_at_centre(frustum.near, sphere) >= -sphere.radius)
+    depth = at_centre(frustum.ahead, sphere)
+    within_width = abs(at_centre(frustum.across, sphere)) <= depth + sphere.radius * frustum.across_rate
+    within_height = abs(at_centre(frustum.up, sphere)) <= depth + sphere.radius * frustum.up_rate
+    return within_width & within_height & (at_centre(frustum.near, sphere) >= -sphere.radius)
 
 
 @precise.inner
@@ -179,15 +194,13 @@ def without_lowest_lane(mask: Mask) -> Mask:
 
 
 @precise.inner
-def append_places(mask: Mask, block: int, first: int, stop: int, passed: np.ndarray, count: int) -> int:
-    """Append to passed[:count] those of a block's places that are in first:stop and in its mask. Returns the count."""
-    while mask:
-        place = block * LANES + lowest_lane(mask)
-        if first <= place < stop:
-            passed[count] = place
-            count += 1
-        mask = without_lowest_lane(mask)
-    return count
+def add_note(notes: np.ndarray, count: int, index: int, mask: Mask) -> int:
+    """Append a NOTE to notes[:count], unless the mask is empty. Returns the new count.
+
+    It has no branch, so the processor starts on the next test before this one's answer is known.
+    """
+    notes[count].index, notes[count].mask = index, mask
+    return count + (mask != 0)
 
 
 @precise.inlined
@@ -199,13 +212,22 @@ def spheres_met(spheres: Record, frustum: FrustumPlanes) -> Mask:
 
 
 @precise.inner
+def lanes_within(block: int, first: int, stop: int) -> Mask:
+    """Those of a block whose places are in first:stop."""
+    low, high = max(first - block * LANES, 0), min(stop - block * LANES, LANES)
+    return Mask((1 << high) - (1 << low))
+
+
+@precise.inner
 def cull_frusta(blocks: np.ndarray, first: int, stop: int, centre: Vector, radius: float, passed: np.ndarray) -> int:
     """List in `passed` the packed frusta of first:stop that may meet a sphere. Returns their number."""
-    radius += ROUNDING * magnitude(centre)
-    sphere, count = Sphere(single(centre[0]), single(centre[1]), single(centre[2]), single(radius)), 0
+    sphere, count = rounded_sphere(centre, radius), 0
     for index in range(first // LANES, blocks_for(stop)):
         block, mask = blocks[index], Mask(0)
         for lane in range(LANES):
             mask = with_bit(mask, lane, may_meet(planes_at(block, lane), sphere))
-        count = append_places(mask, index, first, stop, passed, count)
+        mask = Mask(mask & lanes_within(index, first, stop))
+        while mask:
+            passed[count] = index * LANES + lowest_lane(mask)
+            count, mask = count + 1, without_lowest_lane(mask)
     return count

@@ -8,13 +8,13 @@ import numpy as np
 from beamtwin.common.jit import precise
 from beamtwin.common.vectors import Vector
 from beamtwin.sim.radio.algebra import dot, larger, minus, plus_scaled
+from beamtwin.sim.radio.body_frusta import BodyFrusta
 from beamtwin.sim.radio.candidates import set_diffraction, set_reflection, start_candidate
 from beamtwin.sim.radio.culling import LANES
 from beamtwin.sim.radio.frusta import aim_through_facet
-from beamtwin.sim.radio.matching import ElementTable, bound_blocks, element_at, match_wedges, pack_wedge
+from beamtwin.sim.radio.matching import ElementTable, add_wedge, match_wedges, start_block
 from beamtwin.sim.radio.records import BS, TOUCH_M, ImageTree, Record, Scene, WedgeIndex
 from beamtwin.sim.radio.reflectors import height, image_of, reflection_point
-from beamtwin.sim.radio.specular import BodyFrusta
 from beamtwin.sim.radio.ue_visibility import SearchBuffers, list_ue_wedges
 
 NOWHERE = (math.nan, math.nan, math.nan)
@@ -93,23 +93,19 @@ def add_with_reflection(
     return count + 1
 
 
-@precise.inner
+@precise.inlined
 def _add_if_open(scene: Scene, edge: int, target: Vector, table: ElementTable, size: int) -> int:
     """Append a wedge to a table, unless the target is behind both of its faces. Returns the table's size."""
     wedge = scene.wedges[edge]
-    if not in_open_angle(wedge, minus(target, wedge.start)):
-        return size
-    pack_wedge(table.blocks, size, edge, wedge, target)
-    return size + 1
+    return add_wedge(table, size, edge, wedge, target) if in_open_angle(wedge, minus(target, wedge.start)) else size
 
 
 @precise.inner
 def start_wedge_table(scene: Scene, site_wedges: np.ndarray, target: Vector, table: ElementTable) -> int:
     """Fill a table with those of some of the site's wedges that are open to a target. Returns its size."""
-    size = 0
+    size = start_block(table, 0)
     for edge in site_wedges:
         size = _add_if_open(scene, edge, target, table, size)
-    bound_blocks(table, 0, size)
     return size
 
 
@@ -117,21 +113,22 @@ def start_wedge_table(scene: Scene, site_wedges: np.ndarray, target: Vector, tab
 def add_body_wedges(scene: Scene, target: Vector, table: ElementTable, site_size: int) -> int:
     """Put the bodies' wedges that are open to a target after the site's in a table. Returns its size."""
     size = site_size
-    for edge in range(scene.site_wedges, len(scene.wedges)):
-        size = _add_if_open(scene, edge, target, table, size)
-    bound_blocks(table, site_size, size)
+    for body in scene.solids[scene.site_solids :]:
+        size = start_block(table, size)
+        for edge in range(body.first_wedge, body.stop_wedge):
+            size = _add_if_open(scene, edge, target, table, size)
     return size
 
 
 @precise.inner
 def find_single_diffraction(scene: Scene, bs_wedges: BsWedges, ue: Vector, candidates: np.ndarray, count: int) -> int:
     """Append the candidates by one wedge alone. Returns the new count."""
-    for place in range(bs_wedges.size):
-        edge = element_at(bs_wedges.table, place)
-        valid, point = _diffraction_point(scene.wedges[edge], BS, ue)
-        if valid:
-            set_diffraction(start_candidate(candidates, count, 1, ue), 0, edge, point)
-            count += 1
+    for block in range(bs_wedges.size):
+        for edge in bs_wedges.table.blocks[block].element[: bs_wedges.table.boxes[block].lanes]:
+            valid, point = _diffraction_point(scene.wedges[edge], BS, ue)
+            if valid:
+                set_diffraction(start_candidate(candidates, count, 1, ue), 0, edge, point)
+                count += 1
     return count
 
 

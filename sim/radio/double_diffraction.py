@@ -7,8 +7,8 @@ from beamtwin.common.vectors import Vector
 from beamtwin.sim.radio.algebra import dot, larger, minus, norm, plus_scaled, smaller, unit
 from beamtwin.sim.radio.candidates import set_diffraction, start_candidate
 from beamtwin.sim.radio.diffraction import in_open_angle, keller_distance
-from beamtwin.sim.radio.occlusion import Segment, inverse_step, meets_box, solid_cuts
-from beamtwin.sim.radio.records import BS, TOUCH_M, Record, Scene
+from beamtwin.sim.radio.occlusion import Segment, blocker_on, inverse_step, meets_box
+from beamtwin.sim.radio.records import BS, NONE, TOUCH_M, Record, Scene
 
 NEAR_LINE_M = 0.5
 NEAR_DETOUR_M = 0.1
@@ -122,12 +122,12 @@ def find_double_diffraction(scene: Scene, ue: Vector, chosen: np.ndarray, candid
     direct, inverse = Segment(BS, ue, BS, ue), inverse_step(BS, ue)
     blockers = 0
     for index, solid in enumerate(scene.solids):
-        if _is_small_and_near(solid, index >= scene.site_solids, inverse) and solid_cuts(scene, solid, direct):
+        if _is_small_and_near(solid, index >= scene.site_solids, inverse) and blocker_on(scene, solid, direct) != NONE:
             blockers += 1
     size = 0  # chosen[:size] are the wedges that wait to be paired
     for index, solid in enumerate(scene.solids):
         if _is_small_and_near(solid, index >= scene.site_solids, inverse):
-            is_blocker = solid_cuts(scene, solid, direct)
+            is_blocker = blocker_on(scene, solid, direct) != NONE
             for edge in range(solid.first_wedge, solid.stop_wedge):
                 if is_blocker or _grazes_direct_line(scene.wedges[edge], ue):
                     chosen[size] = edge

@@ -6,8 +6,8 @@ from beamtwin.common.errors import InputError
 from beamtwin.common.jit import precise
 from beamtwin.sim.radio.algebra import point_at
 from beamtwin.sim.radio.geometry import MAX_RANGE_M
-from beamtwin.sim.radio.occlusion import Segment, is_blocked
-from beamtwin.sim.radio.records import BS, Scene
+from beamtwin.sim.radio.occlusion import Segment, segment_blocker
+from beamtwin.sim.radio.records import BS, NONE, Scene
 
 
 def shut_in(station_m: np.ndarray) -> InputError:
@@ -27,13 +27,13 @@ def directions_all_round(count: int = 1000) -> np.ndarray:
 
 def is_bs_enclosed(scene: Scene) -> bool:
     """Whether the site closes in the BS on every side."""
-    return _all_blocked(scene, 2 * MAX_RANGE_M * directions_all_round(), np.zeros(1, np.int64))
+    return _all_blocked(scene, 2 * MAX_RANGE_M * directions_all_round())
 
 
 @precise.entry
-def _all_blocked(scene: Scene, targets: np.ndarray, last_blocker: np.ndarray) -> bool:
+def _all_blocked(scene: Scene, targets: np.ndarray) -> bool:
     for index in range(len(targets)):
         target = point_at(targets, index)
-        if not is_blocked(scene, Segment(BS, target, BS, target), last_blocker):
+        if segment_blocker(scene, Segment(BS, target, BS, target)) == NONE:
             return False
     return True

@@ -13,6 +13,7 @@ from beamtwin.common.vectors import Vector
 from beamtwin.sim.paths import Interaction, Paths
 from beamtwin.sim.radio.algebra import cross, dot, plus_scaled, point_at, scaled, set_point
 from beamtwin.sim.radio.bodies import Motion, place_bodies
+from beamtwin.sim.radio.body_frusta import BodyFrusta, GrowthBuffers, grow_body_frusta
 from beamtwin.sim.radio.candidates import is_diffracted, segment
 from beamtwin.sim.radio.diffraction import (
     BsWedges,
@@ -30,7 +31,7 @@ from beamtwin.sim.radio.precomputed import Precomputed
 from beamtwin.sim.radio.records import BS, NONE, Geometry, Record, Scene
 from beamtwin.sim.radio.selection import CandidateBuffers, Physics, accept_candidates
 from beamtwin.sim.radio.shortlists import Shortlists, shortlisted_tree
-from beamtwin.sim.radio.specular import BodyFrusta, find_specular, grow_body_frusta
+from beamtwin.sim.radio.specular import find_specular
 from beamtwin.sim.radio.ue_visibility import SearchBuffers, list_ue_reflectors
 from beamtwin.sim.radio.visibility import VisibilityBuffers
 
@@ -62,6 +63,7 @@ class Links(NamedTuple):
 
 class FrameBuffers(NamedTuple):
     visibility: VisibilityBuffers
+    growth: GrowthBuffers
     bs_wedge_table: ElementTable
     search: SearchBuffers
     selection: CandidateBuffers
@@ -86,13 +88,13 @@ def trace_links(
     site: a private copy, whose scene and tree have spare capacity for a frame's bodies and their frusta.
     It is one function because every further level of calls adds seconds to compilation.
     """
-    visibility, bs_wedge_table, search, selection, shortlists = buffers
+    visibility, growth, bs_wedge_table, search, selection, shortlists = buffers
     tree, wedge_index, candidates = site.tree, site.wedge_index, selection.candidates
     with_edges = physics.diffraction and physics.max_depth >= 1
     with_edge_and_more = physics.diffraction and physics.max_depth >= 2  # a reflection or a second edge too
     is_shortlisted = len(shortlists.links) > 0
     site_size = start_wedge_table(site.scene, wedge_index.seen_by_bs, BS, bs_wedge_table) if with_edges else 0
-    link, rows, body_frusta, site_reflectors = first, 0, BodyFrusta(0, 0, 0), shortlists.reflectors
+    link, rows, body_frusta, site_reflectors = first, 0, BodyFrusta(0, 0, 0, growth.blocks), shortlists.reflectors
     while link < stop:
         # From the BS's end, once for all of a frame's users: pose the bodies, and list what the BS lights on them.
         frame, frame_first = links.frame[link], link
@@ -107,7 +109,7 @@ def trace_links(
                 site_reflectors = shortlists.reflectors[shortlist.first_reflector : shortlist.stop_reflector]
                 tree = shortlisted_tree(shortlists, link - first, tree)
             if is_shortlisted or link == frame_first:
-                body_frusta = grow_body_frusta(scene, tree, physics.max_depth, visibility, search)
+                body_frusta = grow_body_frusta(scene, tree, physics.max_depth, is_shortlisted, visibility, growth)
 
             # From the UE's end: the facets that a path may end with. Reflections off the site alone need no such list.
             ue, facing = point_at(links.ue_position, link), 0

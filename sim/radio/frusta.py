@@ -24,7 +24,7 @@ from beamtwin.sim.radio.algebra import (
 )
 from beamtwin.sim.radio.buffers import BufferFull
 from beamtwin.sim.radio.records import FRUSTUM, NONE, TOUCH_M, Record
-from beamtwin.sim.radio.reflectors import EDGE_ON_M, height, image_of
+from beamtwin.sim.radio.reflectors import EDGE_ON_M, half_sides, height, image_of
 
 ROOT_FRUSTA = 6
 """The frusta straight from a source: one through each face of a cube."""
@@ -143,6 +143,33 @@ def fit_window(window: Record, frustum: Record, points: np.ndarray, first: int, 
 
 
 @precise.inner
+def _seen_by(frustum: Record, offset: Vector) -> Vector:
+    """An offset's parts across, up and ahead."""
+    return dot(frustum.across, offset), dot(frustum.up, offset), dot(frustum.ahead, offset)
+
+
+@precise.inlined
+def fit_window_to_facet(window: Record, frustum: Record, facet: Record) -> bool:
+    """Set a window to cover all of a facet that is within a frustum. False only if none of it is.
+
+    It goes by the facet's rectangle, which is looser than its clipped outline but several times quicker.
+    """
+    offset, (half_u, half_v) = minus(facet.centre, frustum.apex), half_sides(facet)
+    centre, u, v = _seen_by(frustum, offset), _seen_by(frustum, half_u), _seen_by(frustum, half_v)
+    left, right, bottom, top = -1.0, 1.0, -1.0, 1.0
+    if centre[2] > abs(u[2]) + abs(v[2]) + EDGE_ON_M:  # every corner is ahead of the apex
+        left, right, bottom, top = np.inf, -np.inf, np.inf, -np.inf
+        for along_u, along_v in ((-1.0, -1.0), (-1.0, 1.0), (1.0, -1.0), (1.0, 1.0)):
+            corner = plus_scaled(plus_scaled(centre, u, along_u), v, along_v)
+            x, y, _ = scaled(corner, 1 / corner[2])
+            left, right, bottom, top = smaller(left, x), larger(right, x), smaller(bottom, y), larger(top, y)
+    window.left, window.right = larger(left, -1.0), smaller(right, 1.0)
+    window.bottom, window.top = larger(bottom, -1.0), smaller(top, 1.0)
+    is_past_start = dot(frustum.near, offset) + abs(dot(frustum.near, half_u)) + abs(dot(frustum.near, half_v)) >= 1
+    return is_past_start & (window.left <= window.right) & (window.bottom <= window.top)
+
+
+@precise.inlined
 def add_reflected_frustum(
     frusta: np.ndarray, count: int, parent: int, window: Record, facets: np.ndarray, reflector: int
 ) -> int:

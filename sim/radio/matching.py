@@ -1,7 +1,7 @@
 """Match frusta, `LANES` at a time, with the wedges or reflectors that may lead them on to one target, the UE or the BS.
 
-This is `culling` for many frusta against many things. Each step runs over the whole batch before the next begins, and
-writes its results without a branch. The processor then overlaps the steps' long chains of arithmetic.
+This is `culling` for many frusta against many things. The things are packed in blocks, with a box round each. One test
+finds the frusta that meet a block's box, and each of those is then tested against the whole block.
 """
 
 from typing import NamedTuple
@@ -10,17 +10,18 @@ import numpy as np
 
 from beamtwin.common.jit import precise
 from beamtwin.common.vectors import Vector
-from beamtwin.sim.radio.algebra import as_tuple, dot, larger, minus, norm, plus_scaled
+from beamtwin.sim.radio.algebra import as_tuple, dot, larger, minus, norm, plus_scaled, smaller
 from beamtwin.sim.radio.culling import (
     FLOATS,
     FRUSTUM_BLOCK,
     LANES,
+    NOTE,
     ROUNDING,
     SPHERE_BLOCK,
     Mask,
     Sphere,
-    append_places,
-    blocks_for,
+    add_note,
+    lanes_within,
     lowest_lane,
     magnitude,
     may_meet,
@@ -34,10 +35,8 @@ from beamtwin.sim.radio.culling import (
     with_bit,
     without_lowest_lane,
 )
-from beamtwin.sim.radio.records import TOUCH_M, Record, record
-
-FEW_BLOCKS = 16
-"""So many are quicker to test than to cull as wholes."""
+from beamtwin.sim.radio.records import TOUCH_M, VECTOR, Record, record
+from beamtwin.sim.radio.shape_culling import box_met
 
 ELEMENT_BLOCK = record(
     element=("i4", (LANES,)),  # the index of the wedge or facet
@@ -49,88 +48,100 @@ ELEMENT_BLOCK = record(
     target_distance=FLOATS,  # and from the edge's line
     rounding=FLOATS,  # a bound on the error of those
 )
-BLOCK_MATCH = record(frustum="i4", block="i4", mask="u4")
-"""A frustum, by its place in the batch, and which of one block's elements pass with it."""
+BLOCK_BOX = record(low=VECTOR, high=VECTOR, lanes="i8")
+"""The corners of the box round a block's elements, and how many of its lanes they fill."""
 MATCH = record(frustum="i4", element="i4")
+"""A frustum, by its place in the batch, and a wedge or facet that passes with it."""
 
 
 class ElementTable(NamedTuple):
-    """Wedges or reflectors, with the buffers to match them in. Neighbours should be added in turn."""
+    """Wedges or reflectors, with the buffers to match them in. Its size is the number of its blocks that are in use.
+
+    Neighbours should be added in turn, and `start_block` called before any that lie elsewhere.
+    """
 
     blocks: np.ndarray
     """ELEMENT_BLOCK."""
-    block_bounds: np.ndarray
-    """SPHERE_BLOCK: one sphere round each of those blocks."""
-    blocks_met: np.ndarray
-    """A list of blocks."""
+    boxes: np.ndarray
+    """BLOCK_BOX: one for each of those."""
     batch: np.ndarray
     """One FRUSTUM_BLOCK."""
-    block_matches: np.ndarray
+    notes: np.ndarray
+    """NOTE: which of a block's elements pass with a frustum. Its index is block * LANES + frustum."""
     matches: np.ndarray
     """MATCH: where `match_wedges` and `match_reflectors` list what they find. They return how many that is."""
 
 
-def new_element_table(elements: int) -> ElementTable:
-    blocks = new_blocks(elements, ELEMENT_BLOCK)
+def new_element_table(elements: int, starts: int) -> ElementTable:
+    """starts: the most calls of `start_block`."""
+    blocks = new_blocks(elements + starts * LANES, ELEMENT_BLOCK)
     return ElementTable(
         blocks,
-        block_bounds=new_blocks(len(blocks), SPHERE_BLOCK),
-        blocks_met=np.zeros(len(blocks), np.int64),
+        boxes=np.zeros(len(blocks), BLOCK_BOX),
         batch=new_blocks(0, FRUSTUM_BLOCK),
-        block_matches=np.zeros(LANES * len(blocks), BLOCK_MATCH),
+        notes=np.zeros(LANES * len(blocks), NOTE),
         matches=np.zeros(LANES * elements, MATCH),
     )
 
 
 @precise.inner
-def pack_reflector(blocks: np.ndarray, place: int, element: int, target_image: Vector) -> None:
-    """Put facet number `element` in a place of an `ElementTable`'s blocks."""
-    block, lane = blocks[place // LANES], place % LANES
-    block.element[lane] = element
-    set_sphere(block.bounds, lane, target_image, 0.0)
+def start_block(table: ElementTable, size: int) -> int:
+    """Append an empty block to a table. Returns its size."""
+    box = table.boxes[size]
+    box.lanes = 0
+    for axis in range(3):
+        box.low[axis], box.high[axis] = np.inf, -np.inf
+    return size + 1
 
 
-@precise.inner
-def pack_wedge(blocks: np.ndarray, place: int, element: int, wedge: Record, target: Vector) -> None:
-    """Put wedge number `element` in a place of an `ElementTable`'s blocks."""
-    block, lane = blocks[place // LANES], place % LANES
-    middle = plus_scaled(wedge.start, wedge.axis, wedge.length / 2)
+@precise.inlined
+def _add(table: ElementTable, size: int, element: int, start: Vector, end: Vector) -> tuple[int, int]:
+    """Give a lane of the last block to an element that lies between two points. Returns the size and the lane."""
+    if table.boxes[size - 1].lanes == LANES:
+        size = start_block(table, size)
+    box = table.boxes[size - 1]
+    lane = box.lanes
+    for axis in range(3):
+        box.low[axis] = smaller(box.low[axis], smaller(start[axis], end[axis]))
+        box.high[axis] = larger(box.high[axis], larger(start[axis], end[axis]))
+    table.blocks[size - 1].element[lane], box.lanes = element, lane + 1
+    return size, lane
+
+
+@precise.inlined
+def add_reflector(table: ElementTable, size: int, element: int, target_image: Vector) -> int:
+    """Append facet number `element` to a table. Returns its size."""
+    size, lane = _add(table, size, element, target_image, target_image)
+    set_sphere(table.blocks[size - 1].bounds, lane, target_image, 0.0)
+    return size
+
+
+@precise.inlined
+def add_wedge(table: ElementTable, size: int, element: int, wedge: Record, target: Vector) -> int:
+    """Append wedge number `element` to a table. Returns its size."""
+    size, lane = _add(table, size, element, as_tuple(wedge.start), plus_scaled(wedge.start, wedge.axis, wedge.length))
+    block, middle = table.blocks[size - 1], plus_scaled(wedge.start, wedge.axis, wedge.length / 2)
     offset = minus(target, middle)
     along = dot(wedge.axis, offset)
-    block.element[lane] = element
     set_sphere(block.bounds, lane, middle, wedge.length / 2 + TOUCH_M)
     block.axis_x[lane], block.axis_y[lane], block.axis_z[lane] = as_tuple(wedge.axis)
     block.target_along[lane] = along
     block.target_distance[lane] = norm(plus_scaled(offset, wedge.axis, -along))
     block.rounding[lane] = ROUNDING * (magnitude(middle) + magnitude(target) + wedge.length)
-
-
-@precise.inner
-def element_at(table: ElementTable, place: int) -> int:
-    """The index of the facet or wedge in a place of a table."""
-    return table.blocks[place // LANES].element[place % LANES]
-
-
-@precise.inner
-def bound_blocks(table: ElementTable, finished: int, size: int) -> None:
-    """Finish a table of `size` elements, by putting a sphere round each block. finished: its size when last done."""
-    if blocks_for(size) <= FEW_BLOCKS:
-        return
-    for index in range(finished // LANES if blocks_for(finished) > FEW_BLOCKS else 0, blocks_for(size)):
-        spheres, lanes = table.blocks[index].bounds, min(LANES, size - index * LANES)
-        centre, radius = (0.0, 0.0, 0.0), 0.0
-        for lane in range(lanes):
-            centre = plus_scaled(centre, sphere_at(spheres, lane), 1 / lanes)
-        for lane in range(lanes):
-            sphere = sphere_at(spheres, lane)
-            radius = larger(radius, norm(minus(sphere, centre)) + sphere.radius)
-        set_sphere(table.block_bounds[index // LANES], index % LANES, centre, radius)
+    return size
 
 
 @precise.inner
 def match_reflectors(table: ElementTable, size: int, batch: Record, frusta: int) -> int:
     """The reflectors in which the target's image may lie within each of a FRUSTUM_BLOCK's first so many frusta."""
-    return _list_matches(table, size, _match_spheres(table, size, batch, frusta))
+    kept = 0
+    for index in range(size):
+        near = _at_box(table.boxes[index], batch, frusta)
+        while near:
+            frustum, near = lowest_lane(near), without_lowest_lane(near)
+            mask = spheres_met(table.blocks[index].bounds, planes_at(batch, frustum))
+            kept = _note(table, kept, frustum, index, mask)
+    return _list_matches(table, kept)
 
 
 @precise.inner
@@ -141,70 +152,58 @@ def match_wedges(table: ElementTable, size: int, frusta: np.ndarray) -> int:
     """
     pack_frusta(frusta, table.batch)
     batch, kept = table.batch[0], 0
-    for note in range(_match_spheres(table, size, batch, len(frusta))):
-        frustum, index = table.block_matches[note].frustum, table.block_matches[note].block
-        mask = _diffraction_points_met(table.blocks[index], batch, frustum, as_tuple(frusta[frustum].apex))
-        kept = _note(table.block_matches, kept, frustum, index, mask)
-    return _list_matches(table, size, kept)
-
-
-@precise.inner
-def _match_spheres(table: ElementTable, size: int, batch: Record, frusta: int) -> int:
-    """List in `table.block_matches` the elements whose spheres each frustum may meet. Returns the list's length."""
-    blocks, kept = blocks_for(size), 0
-    for frustum in range(frusta):
-        planes, count = planes_at(batch, frustum), blocks
-        if blocks > FEW_BLOCKS:
-            count = 0
-            for index in range(blocks_for(blocks)):
-                mask = spheres_met(table.block_bounds[index], planes)
-                count = append_places(mask, index, 0, blocks, table.blocks_met, count)
-        for met in range(count):
-            index = table.blocks_met[met] if blocks > FEW_BLOCKS else met
-            kept = _note(table.block_matches, kept, frustum, index, spheres_met(table.blocks[index].bounds, planes))
-    return kept
+    for index in range(size):
+        near = _at_box(table.boxes[index], batch, len(frusta))
+        while near:
+            frustum, near = lowest_lane(near), without_lowest_lane(near)
+            kept = _note(table, kept, frustum, index, _diffraction_points_met(table.blocks[index], batch, frustum))
+    return _list_matches(table, kept)
 
 
 @precise.inlined
-def _diffraction_points_met(wedges: Record, batch: Record, frustum: int, apex: Vector) -> Mask:
+def _at_box(box: Record, batch: Record, frusta: int) -> Mask:
+    """Which of a batch's first so many frusta may meet a BLOCK_BOX."""
+    if box.lanes == 0:
+        return Mask(0)
+    half_size = plus_scaled((TOUCH_M, TOUCH_M, TOUCH_M), minus(box.high, box.low), 0.5)
+    centre = plus_scaled(box.low, minus(box.high, box.low), 0.5)
+    return Mask(lanes_within(0, 0, frusta) & box_met(batch, centre, half_size))
+
+
+@precise.inlined
+def _diffraction_points_met(wedges: Record, batch: Record, frustum: int) -> Mask:
     """This is `diffraction.keller_distance` for a block, from each edge's middle, with a bound on its rounding."""
-    planes, mask = planes_at(batch, frustum), Mask(0)
-    apex_x, apex_y, apex_z = single(apex[0]), single(apex[1]), single(apex[2])
-    apex_rounding = single(ROUNDING * magnitude(apex))
+    planes, apex, mask = planes_at(batch, frustum), sphere_at(batch.apex, frustum), Mask(0)
     for lane in range(LANES):
         edge = sphere_at(wedges.bounds, lane)
         axis_x, axis_y, axis_z = wedges.axis_x[lane], wedges.axis_y[lane], wedges.axis_z[lane]
-        x, y, z = apex_x - edge.x, apex_y - edge.y, apex_z - edge.z
+        x, y, z = apex.x - edge.x, apex.y - edge.y, apex.z - edge.z
         apex_along = x * axis_x + y * axis_y + z * axis_z
         x, y, z = x - apex_along * axis_x, y - apex_along * axis_y, z - apex_along * axis_z
         apex_distance = np.sqrt(x * x + y * y + z * z)
         # Unfolded about the edge, the path is a straight line (Keller's law).
         slope = (wedges.target_along[lane] - apex_along) / (apex_distance + wedges.target_distance[lane])
         along = apex_along + slope * apex_distance
-        error = (apex_rounding + wedges.rounding[lane]) * (single(1) + abs(slope))
+        error = (apex.radius + wedges.rounding[lane]) * (single(1) + abs(slope))
         point = Sphere(edge.x + along * axis_x, edge.y + along * axis_y, edge.z + along * axis_z, error)
         mask = with_bit(mask, lane, (abs(along) <= edge.radius + error) & may_meet(planes, point))
     return mask
 
 
-@precise.inner
-def _note(block_matches: np.ndarray, kept: int, frustum: int, block: int, mask: Mask) -> int:
-    """Append to block_matches[:kept], unless the mask is empty. Returns the new length."""
-    note = block_matches[kept]
-    note.frustum, note.block, note.mask = frustum, block, mask
-    return kept + (mask != 0)
+@precise.inlined
+def _note(table: ElementTable, kept: int, frustum: int, block: int, mask: Mask) -> int:
+    """`add_note` for the lanes that are in use."""
+    in_use = lanes_within(0, 0, table.boxes[block].lanes)
+    return add_note(table.notes, kept, block * LANES + frustum, Mask(mask & in_use))
 
 
 @precise.inner
-def _list_matches(table: ElementTable, size: int, kept: int) -> int:
-    """List a MATCH for each bit of table.block_matches[:kept]. Returns their number."""
+def _list_matches(table: ElementTable, kept: int) -> int:
+    """List a MATCH for each bit of table.notes[:kept]. Returns their number."""
     count = 0
-    for note in table.block_matches[:kept]:
-        mask = note.mask
+    for note in table.notes[:kept]:
+        block, frustum, mask = table.blocks[note.index // LANES], note.index % LANES, note.mask
         while mask:
-            place = note.block * LANES + lowest_lane(mask)
-            if place < size:
-                table.matches[count].frustum, table.matches[count].element = note.frustum, element_at(table, place)
-                count += 1
-            mask = without_lowest_lane(mask)
+            table.matches[count].frustum, table.matches[count].element = frustum, block.element[lowest_lane(mask)]
+            count, mask = count + 1, without_lowest_lane(mask)
     return count

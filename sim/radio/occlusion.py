@@ -9,7 +9,7 @@ from beamtwin.common.vectors import Vector
 from beamtwin.sim.radio.algebra import cross, dot, larger, minus, plus_scaled, point_at, smaller
 from beamtwin.sim.radio.candidates import SHORTEST_SEGMENT_M, segment
 from beamtwin.sim.radio.records import NONE, TOUCH_M, Record, Scene
-from beamtwin.sim.radio.reflectors import contains, height
+from beamtwin.sim.radio.reflectors import contains, crossing, height
 
 
 class Segment(NamedTuple):
@@ -23,7 +23,7 @@ class Segment(NamedTuple):
 
 
 @precise.inlined
-def _cuts(facet: Record, vertices: np.ndarray, line: Segment) -> bool:
+def cuts(facet: Record, vertices: np.ndarray, line: Segment) -> bool:
     """Whether a segment passes through a facet."""
     start, end = line.start, line.end
     start_height, end_height = height(facet, start), height(facet, end)
@@ -33,8 +33,8 @@ def _cuts(facet: Record, vertices: np.ndarray, line: Segment) -> bool:
         end, end_height = line.lifted_end, height(facet, line.lifted_end)
     if (start_height > 0) == (end_height > 0):
         return False
-    crossing = plus_scaled(start, minus(end, start), start_height / (start_height - end_height))
-    return contains(facet, vertices, crossing)
+    point = plus_scaled(start, minus(end, start), start_height / (start_height - end_height))
+    return contains(facet, vertices, point)
 
 
 @precise.inner
@@ -56,37 +56,51 @@ def meets_box(box: Record, margin: float, start: Vector, inverse: Vector) -> boo
 
 
 @precise.inner
-def solid_cuts(scene: Scene, solid: Record, line: Segment) -> bool:
-    for index in range(solid.first_facet, solid.stop_facet):  # noqa: SIM110 (Numba has no `any` of a generator)
-        if _cuts(scene.facets[index], scene.vertices, line):
-            return True
-    return False
+def blocker_on(scene: Scene, solid: Record, line: Segment) -> int:
+    """A facet of a solid that cuts a segment, or NONE."""
+    for index in range(solid.first_facet, solid.stop_facet):
+        if cuts(scene.facets[index], scene.vertices, line):
+            return index
+    return NONE
 
 
 @precise.inner
-def is_blocked(scene: Scene, line: Segment, last_blocker: np.ndarray) -> bool:
-    """Whether a body or the site cuts a segment.
-
-    last_blocker: (1,), the facet of the site that last cut one. It is tried first, and updated.
-    """
-    if scene.site_facets > 0 and _cuts(scene.facets[last_blocker[0]], scene.vertices, line):
-        return True
+def segment_blocker(scene: Scene, line: Segment) -> int:
+    """A facet of a body or of the site that cuts a segment, or NONE."""
     inverse = inverse_step(line.start, line.end)
-    for index in range(scene.site_solids, len(scene.solids)):
-        solid = scene.solids[index]
-        if meets_box(solid, 0.0, line.start, inverse) and solid_cuts(scene, solid, line):
-            return True
+    for solid in scene.solids[scene.site_solids :]:
+        if meets_box(solid, 0.0, line.start, inverse):
+            facet = blocker_on(scene, solid, line)
+            if facet != NONE:
+                return facet
     index = 0
     while index < len(scene.nodes):
         node = scene.nodes[index]
         if not meets_box(node, 0.0, line.start, inverse):
             index = node.stop_node  # skip all that is in this box
-        elif node.facet > NONE and _cuts(scene.facets[node.facet], scene.vertices, line):
-            last_blocker[0] = node.facet
-            return True
+        elif node.facet > NONE and cuts(scene.facets[node.facet], scene.vertices, line):
+            return node.facet
         else:
             index += 1
-    return False
+    return NONE
+
+
+@precise.inner
+def off_edge(wedge: Record, point: Vector) -> Vector:
+    """A point of an edge, moved a hair into open space."""
+    return plus_scaled(point, wedge.outward, 2 * TOUCH_M)
+
+
+@precise.inner
+def face_probe(wedge: Record, point: Vector, to_face_0: bool) -> Segment:
+    """A short segment from just outside a point of an edge to just above one of its faces.
+
+    An edge that lies against another surface, as a wall's foot does, is no wedge. A probe meets that surface.
+    """
+    normal, sense = (wedge.normal_0, -1.0) if to_face_0 else (wedge.normal_n, 1.0)
+    on_face = plus_scaled(point, cross(wedge.axis, normal), 8 * TOUCH_M * sense)
+    start, end = off_edge(wedge, point), plus_scaled(on_face, normal, 2 * TOUCH_M)
+    return Segment(start, end, start, end)
 
 
 @precise.inner
@@ -102,7 +116,7 @@ def _lifted(scene: Scene, candidate: Record, index: int) -> Vector:
     if step == candidate.depth:  # the UE
         return plus_scaled(point, segment(candidate, step)[0], -SHORTEST_SEGMENT_M / 2)
     if candidate.diffracts[step]:
-        return plus_scaled(point, scene.wedges[candidate.element[step]].outward, 2 * TOUCH_M)
+        return off_edge(scene.wedges[candidate.element[step]], point)
     # A reflection moves back along its incoming segment until it is TOUCH_M above the reflector, or half way.
     back = minus(point_at(candidate.points, index - 1), point)
     rise = abs(dot(scene.facets[candidate.element[step]].normal, back))
@@ -110,24 +124,33 @@ def _lifted(scene: Scene, candidate: Record, index: int) -> Vector:
 
 
 @precise.inner
-def is_clear(scene: Scene, candidate: Record, last_blocker: np.ndarray) -> bool:
-    """Whether nothing cuts a candidate's segments, and nothing lies against the faces of its wedges."""
+def plainly_blocks(facet: Record, vertices: np.ndarray, candidate: Record) -> bool:
+    """Whether a facet cuts a candidate's segment, clear of both of its ends. Then `path_blocker` finds one too."""
+    for index in range(candidate.depth + 1):
+        start, end = point_at(candidate.points, index), point_at(candidate.points, index + 1)
+        crosses, point = crossing(facet, start, end)
+        is_clear_of_ends = smaller(abs(height(facet, start)), abs(height(facet, end))) > TOUCH_M
+        if crosses & is_clear_of_ends and contains(facet, vertices, point):
+            return True
+    return False
+
+
+@precise.inner
+def path_blocker(scene: Scene, candidate: Record) -> int:
+    """A facet that cuts one of a candidate's segments or lies against a face of its wedges, or NONE."""
     end, lifted_end = point_at(candidate.points, candidate.depth + 1), _lifted(scene, candidate, candidate.depth + 1)
     for index in range(candidate.depth, -1, -1):  # from the UE, whose segment is the likeliest to be blocked
         start, lifted_start = point_at(candidate.points, index), _lifted(scene, candidate, index)
-        if is_blocked(scene, Segment(start, end, lifted_start, lifted_end), last_blocker):
-            return False
+        facet = segment_blocker(scene, Segment(start, end, lifted_start, lifted_end))
+        if facet != NONE:
+            return facet
         end, lifted_end = start, lifted_start
 
-    # An edge that lies against another surface, as a wall's foot does, is no wedge. A short probe runs from just
-    # outside the edge to just above each face, and meets that surface.
     for step in range(candidate.depth):
         if candidate.diffracts[step] and candidate.element[step] < scene.site_wedges:
-            wedge, start = scene.wedges[candidate.element[step]], _lifted(scene, candidate, step + 1)
-            for normal, sense in ((wedge.normal_0, -1.0), (wedge.normal_n, 1.0)):
-                along_face = cross(wedge.axis, normal)
-                on_face = plus_scaled(point_at(candidate.points, step + 1), along_face, 8 * TOUCH_M * sense)
-                end = plus_scaled(on_face, normal, 2 * TOUCH_M)
-                if is_blocked(scene, Segment(start, end, start, end), last_blocker):
-                    return False
-    return True
+            wedge, point = scene.wedges[candidate.element[step]], point_at(candidate.points, step + 1)
+            for to_face_0 in (True, False):
+                facet = segment_blocker(scene, face_probe(wedge, point, to_face_0))
+                if facet != NONE:
+                    return facet
+    return NONE

@@ -2,11 +2,14 @@
 
 import math
 
+import numpy as np
+
 from beamtwin.common.jit import precise
 from beamtwin.common.vectors import Vector
-from beamtwin.sim.radio.algebra import dot, larger, smaller
+from beamtwin.sim.radio.algebra import dot, larger
 from beamtwin.sim.radio.candidates import segment
 from beamtwin.sim.radio.coefficients import slab_reflection
+from beamtwin.sim.radio.culling import ROUNDING, single
 from beamtwin.sim.radio.fields import zone_overlap
 from beamtwin.sim.radio.records import Record, Scene
 
@@ -17,8 +20,14 @@ FAR_TERM = 0.82
 
 
 @precise.inner
+def _term_bound(fresnel: float) -> float:
+    """fresnel: pi k L (1 - cos x). On a boundary, |F(x)| <= sqrt(pi x) keeps the term finite."""
+    return single(1 + ROUNDING) / np.sqrt(single(larger(fresnel, 1.0)))
+
+
+@precise.inlined
 def _wedge_bound(wedge: Record, incoming: Vector, outgoing: Vector, k: float, distance: float) -> float:
-    """No less than the norm of a wedge's UTD coefficient. distance: s s' / (s + s'), as in `fields`.
+    """No less than the norm of a wedge's UTD coefficient, over the root of `distance`: s s' / (s + s'), as in `fields`.
 
     With x a term's angle to its boundary, |cot(x / 2n)| / n <= 1 / |sin(x / 2)|, and the transition function is at most
     1. The sine follows from the cosine between the outgoing ray and the direct or reflected one, so no angle is needed.
@@ -28,17 +37,15 @@ def _wedge_bound(wedge: Record, incoming: Vector, outgoing: Vector, k: float, di
     off_shadow = 1 - dot(incoming, outgoing)  # 1 - cosine
     off_reflection_0 = off_shadow + 2 * dot(wedge.normal_0, incoming) * dot(wedge.normal_0, outgoing)
     off_reflection_n = off_shadow + 2 * dot(wedge.normal_n, incoming) * dot(wedge.normal_n, outgoing)
-    if sin_beta_squared < 1e-12:
-        return 0.0
-    least = 1 / (math.pi * k * distance)  # on a boundary, |F(x)| <= sqrt(pi x) keeps the term finite
-    near_shadow = far_shadow = 1 / math.sqrt(larger(off_shadow, least))
-    if wedge.n > BLUNT_N:  # its second shadow boundary is at least a quarter turn away
-        far_shadow = smaller(near_shadow, FAR_TERM / math.sqrt(sin_beta_squared))
-    reflections = 1 / math.sqrt(larger(off_reflection_0, least)) + 1 / math.sqrt(larger(off_reflection_n, least))
-    return (near_shadow + far_shadow + reflections) / math.sqrt(4 * math.pi * k)
+    # A sharp wedge's second shadow boundary is at least a quarter turn away.
+    off_far_shadow = larger(off_shadow, sin_beta_squared * FAR_TERM**-2 * (wedge.n > BLUNT_N))
+    total = 0.0
+    for off_boundary in (off_shadow, off_far_shadow, off_reflection_0, off_reflection_n):
+        total += _term_bound(math.pi * k * distance * off_boundary)
+    return 0.0 if sin_beta_squared < 1e-12 else total / 2
 
 
-@precise.inner
+@precise.inlined
 def power_bound(scene: Scene, candidate: Record, k: float) -> float:
     """No less than a diffracted candidate's power, or 0 if it runs along its edge. k is the wavenumber."""
     amplitude = 1 / (2 * k * candidate.length)  # free space; each edge then scales it
@@ -53,7 +60,6 @@ def power_bound(scene: Scene, candidate: Record, k: float) -> float:
             after = length if two_edges else candidate.length - before
             distance = before * after / (before + after)
             amplitude *= _wedge_bound(scene.wedges[candidate.element[step]], incoming, outgoing, k, distance)
-            amplitude /= math.sqrt(distance)
         incoming = outgoing
     if two_edges:
         amplitude *= 4 / (1 - zone_overlap(candidate) ** 2)  # covers the joint transition function and the slope term

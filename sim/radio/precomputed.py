@@ -8,6 +8,7 @@ from scipy.sparse import coo_array, csr_array
 
 from beamtwin.common.threads import thread_map
 from beamtwin.sim.radio.bundles import Bundles, bundle_frusta
+from beamtwin.sim.radio.covered_wedges import buried_wedges, hidden_from_bs
 from beamtwin.sim.radio.culling import FRUSTUM_BLOCK, new_blocks, pack_frusta
 from beamtwin.sim.radio.geometry import Topology
 from beamtwin.sim.radio.ground import Ground
@@ -54,11 +55,13 @@ def precompute(site: Geometry, topology: Topology, max_depth: int) -> tuple[Prec
     tree = ImageTree(frusta, level_starts, new_blocks(len(packed), FRUSTUM_BLOCK))
     pack_frusta(packed, tree.blocks)
 
-    # A wedge can be lit only where one of its faces is, and each lit face has made a frustum of one reflection.
     pairs = topology.facet_wedge_pairs
+    pairs = pairs[~buried_wedges(scene)[pairs[:, 1]]]
     touching = coo_array((np.ones(len(pairs)), pairs.T), (len(facets), len(wedges))).tocsr()
+    # A wedge can be lit only where one of its faces is, and each lit face has made a frustum of one reflection.
+    on_lit_facets = np.unique(touching[_level(tree, 1)["reflector"]].indices).astype(np.int64)
     wedge_index = WedgeIndex(
-        seen_by_bs=np.unique(touching[_level(tree, 1)["reflector"]].indices).astype(np.int64),
+        seen_by_bs=on_lit_facets[~hidden_from_bs(scene, on_lit_facets)],
         by_facet=touching.indices.astype(np.int64),
         facet_starts=touching.indptr.astype(np.int64),
     )

@@ -138,7 +138,7 @@ class WedgeIndex(NamedTuple):
     """Lists of indices into `Scene.wedges`, which find the site's wedges by where they are seen."""
 
     seen_by_bs: np.ndarray
-    """Those that the BS may see."""
+    """Those that the BS may see. No list holds a buried wedge; see `covered_wedges`."""
     by_facet: np.ndarray
     """Facet f touches the wedges by_facet[facet_starts[f] : facet_starts[f + 1]]."""
     facet_starts: np.ndarray

@@ -4,11 +4,13 @@ import numpy as np
 
 from beamtwin.common.jit import precise
 from beamtwin.common.vectors import Vector
-from beamtwin.sim.radio.algebra import dot, minus, plus_scaled
+from beamtwin.sim.radio.algebra import dot, minus, plus_scaled, scaled
 from beamtwin.sim.radio.records import Record
 
 EDGE_ON_M = 1e-7
 """A point this near to a facet's plane is reflected by neither side."""
+ROOMY = 1.01
+"""A facet's rectangle is scaled by this where rounding must not matter."""
 
 
 @precise.inner
@@ -40,10 +42,30 @@ def contains(facet: Record, vertices: np.ndarray, point: Vector) -> bool:
 
 
 @precise.inner
+def near_rectangle(facet: Record, point: Vector) -> bool:
+    """Whether a point of the facet's plane is in the rectangle round it, or nearly. It needs no branch."""
+    offset = minus(point, facet.centre)
+    return (abs(dot(facet.span_u, offset)) <= ROOMY) & (abs(dot(facet.span_v, offset)) <= ROOMY)
+
+
+@precise.inner
+def crossing(facet: Record, start: Vector, end: Vector) -> tuple[bool, Vector]:
+    """Whether a segment passes through a facet's plane, and where. If it does not, the point is its end."""
+    start_height, end_height = height(facet, start), height(facet, end)
+    if start_height * end_height >= 0:
+        return False, end
+    return True, plus_scaled(start, minus(end, start), start_height / (start_height - end_height))
+
+
+@precise.inner
 def reflection_point(facet: Record, vertices: np.ndarray, image: Vector, target: Vector) -> tuple[bool, Vector]:
     """Whether the line from a source's image in a facet to a target passes through that facet, and where."""
-    image_height, target_height = height(facet, image), height(facet, target)
-    if image_height * target_height >= 0:
-        return False, target
-    point = plus_scaled(image, minus(target, image), image_height / (image_height - target_height))
-    return contains(facet, vertices, point), point
+    crosses, point = crossing(facet, image, target)
+    return crosses and contains(facet, vertices, point), point
+
+
+@precise.inner
+def half_sides(facet: Record) -> tuple[Vector, Vector]:
+    """From the centre of the rectangle round a facet to the middles of two of its sides."""
+    u, v = facet.span_u, facet.span_v
+    return scaled(u, 1 / dot(u, u)), scaled(v, 1 / dot(v, v))

@@ -9,12 +9,15 @@ from beamtwin.sim.radio.algebra import larger, minus, norm, point_at
 from beamtwin.sim.radio.candidates import SHORTEST_SEGMENT_M, is_diffracted, measure, segment
 from beamtwin.sim.radio.fields import set_field
 from beamtwin.sim.radio.foliage import Foliage, foliage_amplitude
-from beamtwin.sim.radio.occlusion import is_clear
+from beamtwin.sim.radio.occlusion import path_blocker, plainly_blocks
 from beamtwin.sim.radio.power_bound import power_bound, reflection_bound
-from beamtwin.sim.radio.records import CANDIDATE, Record, Scene
+from beamtwin.sim.radio.records import CANDIDATE, NONE, Record, Scene
 
 SAME_POINT_M = 2e-3
 """Candidates whose points are all this near are one path: a reflection on a seam, or off two copies of a wall."""
+SLOTS = 2**16
+SCRAMBLE = 40503
+"""Knuth's multiplier for a hash of 16 bits."""
 
 
 class Physics(NamedTuple):
@@ -36,12 +39,12 @@ class CandidateBuffers(NamedTuple):
     """The accepted ones come first. A search appends after them, and those that pass are moved up to join them."""
     by_length: np.ndarray
     """The indices of the accepted ones, shortest first."""
-    last_blocker: np.ndarray
-    """See `occlusion.is_blocked`."""
+    blockers: np.ndarray
+    """The facet that last blocked a candidate of each `_slot`, or NONE if that was clear. It only orders the tests."""
 
 
 def new_candidate_buffers(capacity: int) -> CandidateBuffers:
-    return CandidateBuffers(np.zeros(capacity, CANDIDATE), np.zeros(capacity, np.int64), np.zeros(1, np.int64))
+    return CandidateBuffers(np.zeros(capacity, CANDIDATE), np.zeros(capacity, np.int64), np.zeros(SLOTS, np.int32))
 
 
 @precise.inner
@@ -101,6 +104,24 @@ def _attenuate(candidate: Record, amplitude: float) -> None:
 
 
 @precise.inner
+def _slot(candidate: Record) -> int:
+    """A hash of a candidate's wedges and facets. Most candidates come back in the next frame, blocked alike."""
+    key = 0
+    for step in range(candidate.depth):
+        key = (key + 2 * candidate.element[step] + candidate.diffracts[step] + 1) * SCRAMBLE % SLOTS
+    return key
+
+
+@precise.inner
+def _is_blocked(scene: Scene, candidate: Record, blockers: np.ndarray, slot: int) -> bool:
+    """The slot's last blocker is tried first, and updated."""
+    last = blockers[slot]
+    if not (NONE < last < len(scene.facets) and plainly_blocks(scene.facets[last], scene.vertices, candidate)):
+        blockers[slot] = path_blocker(scene, candidate)
+    return blockers[slot] != NONE
+
+
+@precise.inner
 def accept_candidates(
     scene: Scene, physics: Physics, buffers: CandidateBuffers, accepted: int, stop: int, strongest: float
 ) -> tuple[int, float]:
@@ -108,7 +129,7 @@ def accept_candidates(
 
     strongest: the greatest power so far. Returns the new values of `accepted` and `strongest`.
     """
-    candidates, by_length = buffers.candidates, buffers.by_length
+    candidates, by_length, blockers = buffers
     for index in range(accepted, stop):  # a loop of its own, so that the processor overlaps the square roots
         candidate = candidates[index]
         has_directions = measure(candidate) >= SHORTEST_SEGMENT_M  # false for NaN too
@@ -119,15 +140,18 @@ def accept_candidates(
         least_power = strongest * physics.least_power_ratio if is_diffracted(candidate) else 0.0
         if not candidate.power > least_power:
             continue
+        slot = _slot(candidate)
+        was_clear = blockers[slot] == NONE  # then it is likelier to be faint than blocked, and its field comes first
+        if not was_clear and _is_blocked(scene, candidate, blockers, slot):
+            continue
         if not candidate.power * reflection_bound(scene, candidate, physics.wavenumber) > least_power:
             continue
         place = _count_no_longer(candidates, by_length[:accepted], candidate.length)
         if _is_repeat(candidates, by_length[:accepted], place, candidate):
             continue
-        # The field comes before the blockage, since most candidates that come this far are clear but too faint.
         set_field(scene, candidate, physics.wavenumber)
         _attenuate(candidate, 1.0)
-        if not (candidate.power > least_power and is_clear(scene, candidate, buffers.last_blocker)):
+        if not candidate.power > least_power or (was_clear and _is_blocked(scene, candidate, blockers, slot)):
             continue
         _attenuate(candidate, foliage_amplitude(physics.foliage, candidate.points, candidate.depth + 1))
         if candidate.power > least_power:

@@ -12,27 +12,19 @@ carry the field. Such a path is the limit of its neighbours, so it is traced bac
 still ends at the UE, and by Fermat's principle its length is right to second order.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from beamtwin.common.jit import precise
 from beamtwin.common.vectors import Vector
 from beamtwin.sim.radio.algebra import as_tuple, minus, norm, plus_scaled, smaller
+from beamtwin.sim.radio.body_frusta import BodyFrusta
 from beamtwin.sim.radio.candidates import SHORTEST_SEGMENT_M, set_reflection, start_candidate
-from beamtwin.sim.radio.culling import LANES, cull_frusta, pack_frusta
-from beamtwin.sim.radio.frusta import (
-    ROOT_FRUSTA,
-    add_reflected_frustum,
-    box_meets_frustum,
-    clip_to_frustum,
-    fit_window,
-)
-from beamtwin.sim.radio.matching import bound_blocks, match_reflectors, pack_reflector
+from beamtwin.sim.radio.culling import LANES, cull_frusta
+from beamtwin.sim.radio.frusta import ROOT_FRUSTA
+from beamtwin.sim.radio.matching import add_reflector, match_reflectors, start_block
 from beamtwin.sim.radio.records import NONE, TOUCH_M, ImageTree, Record, Scene
-from beamtwin.sim.radio.reflectors import height, image_of, is_facing, reflection_point
+from beamtwin.sim.radio.reflectors import crossing, height, image_of, near_rectangle, reflection_point
 from beamtwin.sim.radio.ue_visibility import SearchBuffers
-from beamtwin.sim.radio.visibility import VisibilityBuffers, reflect_off_site
 
 CORNER_M = TOUCH_M / 10
 """A reflection this near to the plane of the reflector before it is in a corner."""
@@ -41,59 +33,6 @@ SIDESTEP_M = TOUCH_M / 2
 SIDESTEP_RAD = 1e-3
 SIDESTEPS = ((0.82, 0.21, 0.53), (0.14, -0.69, -0.71), (-0.24, 0.88, -0.41), (-0.72, -0.40, 0.57))
 """The directions to try: towards the vertices of a tetrahedron that is turned to line up with nothing."""
-
-
-class BodyFrusta(NamedTuple):
-    """Where one frame's frusta that have met a body lie in `ImageTree.frusta`."""
-
-    first: int
-    first_order_stop: int
-    """Those of one reflection come first, and stop here."""
-    stop: int
-
-
-@precise.inner
-def _reflect_off_body(
-    scene: Scene, solid: Record, frusta: np.ndarray, parent: int, count: int, points: np.ndarray, window: Record
-) -> int:
-    """Append to frusta[:count] the reflections of frusta[parent] off a body. Returns the new count."""
-    frustum = frusta[parent]
-    for reflector in range(solid.first_facet, solid.stop_facet):
-        if is_facing(scene.facets[reflector], frustum.apex):
-            first, stop = clip_to_frustum(scene.facets[reflector], scene.vertices, frustum, points)
-            if stop > first:
-                fit_window(window, frustum, points, first, stop)
-                count = add_reflected_frustum(frusta, count, parent, window, scene.facets, reflector)
-    return count
-
-
-@precise.inner
-def grow_body_frusta(
-    scene: Scene, tree: ImageTree, max_depth: int, visibility: VisibilityBuffers, search: SearchBuffers
-) -> BodyFrusta:
-    """Append to the site's frusta all those of fewer than `max_depth` reflections that have met a body."""
-    frusta, points, window = tree.frusta, visibility.partition.points, visibility.windows[0]
-    passed, site_stop = search.passed, tree.level_starts[-1]
-    first = count = first_order_stop = site_stop
-    for depth in range(max_depth - 1):
-        # The parents have `depth` reflections. Those with none off a body are the site's, and the rest are first:stop.
-        site_parents_first, site_parents_stop = tree.level_starts[depth], tree.level_starts[depth + 1]
-        stop = count
-        for solid in scene.solids[scene.site_solids :]:
-            centre, radius = as_tuple(solid.centre), norm(solid.half_size)
-            near = cull_frusta(tree.blocks, site_parents_first, site_parents_stop, centre, radius, passed)
-            for parent in passed[:near]:
-                if box_meets_frustum(solid, frusta[parent]):
-                    count = _reflect_off_body(scene, solid, frusta, parent, count, points, window)
-            for parent in range(first, stop):
-                if box_meets_frustum(solid, frusta[parent]):
-                    count = _reflect_off_body(scene, solid, frusta, parent, count, points, window)
-        count = reflect_off_site(scene, frusta, first, stop, count, visibility)
-        first = stop  # the children are the next parents
-        if depth == 0:
-            first_order_stop = count
-    pack_frusta(frusta[site_stop:count], search.body_blocks)
-    return BodyFrusta(site_stop, first_order_stop, count)
 
 
 @precise.inner
@@ -159,6 +98,15 @@ def _add_candidate(
     return count + 1 if found else count
 
 
+@precise.inlined
+def _may_end_on(facets: np.ndarray, frustum: Record, reflector: int, ue: Vector) -> bool:
+    """False only if `_trace_back` would give up at its first step, as it mostly would. This is far quicker."""
+    facet = facets[reflector]
+    crosses, point = crossing(facet, image_of(frustum.apex, facet), ue)
+    in_corner = frustum.reflector != NONE and abs(height(facets[frustum.reflector], point)) < CORNER_M
+    return (crosses & near_rectangle(facet, point)) | in_corner
+
+
 @precise.inner
 def find_specular(
     scene: Scene,
@@ -184,17 +132,22 @@ def find_specular(
 
     # The last reflector from the UE's end. After the site alone it is a body's, and those come first in the table. The
     # site's deepest frusta have no reflection to spare.
-    on_bodies = 0
-    for place, reflector in enumerate(ue_reflectors):
-        pack_reflector(table.blocks, place, reflector, image_of(ue, scene.facets[reflector]))
-        on_bodies += reflector >= scene.site_facets
-    bound_blocks(table, 0, len(ue_reflectors))
+    size = start_block(table, 0)
+    for reflector in ue_reflectors:
+        if reflector >= scene.site_facets:
+            size = add_reflector(table, size, reflector, image_of(ue, scene.facets[reflector]))
+    on_bodies, size = size, start_block(table, size)
+    for reflector in ue_reflectors:
+        if reflector < scene.site_facets:
+            size = add_reflector(table, size, reflector, image_of(ue, scene.facets[reflector]))
     for blocks, first, stop, reflectors in (
         (tree.blocks, 0, deepest_first, on_bodies),
-        (search.body_blocks, body_frusta.first, body_frusta.stop, len(ue_reflectors)),
+        (body_frusta.blocks, body_frusta.first, body_frusta.stop, size),
     ):
         for block, start in enumerate(range(first, stop, LANES)):
             found = match_reflectors(table, reflectors, blocks[block], min(LANES, stop - start))
             for match in table.matches[:found]:
-                count = _add_candidate(scene, frusta, start + match.frustum, match.element, ue, candidates, count)
+                frustum, reflector = start + match.frustum, match.element
+                if _may_end_on(scene.facets, frusta[frustum], reflector, ue):
+                    count = _add_candidate(scene, frusta, frustum, reflector, ue, candidates, count)
     return count

@@ -6,7 +6,7 @@ import numpy as np
 
 from beamtwin.common.jit import precise
 from beamtwin.common.vectors import Vector
-from beamtwin.sim.radio.culling import FRUSTUM_BLOCK, LANES, new_blocks
+from beamtwin.sim.radio.culling import LANES
 from beamtwin.sim.radio.matching import ElementTable, new_element_table
 from beamtwin.sim.radio.records import FRUSTUM, Scene, WedgeIndex
 from beamtwin.sim.radio.reflectors import is_facing
@@ -23,21 +23,18 @@ class SearchBuffers(NamedTuple):
     """A batch of frusta from the UE, each off one reflector."""
     table: ElementTable
     """The reflectors, and later the wedges, that may lead to the UE."""
-    body_blocks: np.ndarray
-    """The frame's frusta that have met a body, packed for `culling`."""
     passed: np.ndarray
     """A list of indices, such as those that pass culling."""
 
 
-def new_search_buffers(scene: Scene, frusta: int, body_frusta: int) -> SearchBuffers:
-    """frusta: the capacity of the tree. body_frusta: how many of those can have met a body."""
+def new_search_buffers(scene: Scene, frusta: int) -> SearchBuffers:
+    """frusta: the capacity of the tree."""
     elements = max(len(scene.facets), len(scene.wedges))
     return SearchBuffers(
         reflectors=np.zeros(elements, np.int64),
         marked=np.zeros(elements, bool),
         reflected_frusta=np.zeros(LANES, FRUSTUM),
-        table=new_element_table(elements),
-        body_blocks=new_blocks(body_frusta, FRUSTUM_BLOCK),
+        table=new_element_table(elements, len(scene.solids) - scene.site_solids + 2),
         passed=np.zeros(max(elements, frusta), np.int64),
     )
 

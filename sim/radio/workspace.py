@@ -5,6 +5,7 @@ import numpy as np
 from beamtwin.sim.paths import Paths
 from beamtwin.sim.radio import buffers
 from beamtwin.sim.radio.bodies import Motion
+from beamtwin.sim.radio.body_frusta import new_growth_buffers
 from beamtwin.sim.radio.buffers import BufferFull, extended, too_many_reflections
 from beamtwin.sim.radio.frame_loop import FrameBuffers, Links, PathArrays, trace_links
 from beamtwin.sim.radio.matching import new_element_table
@@ -86,8 +87,9 @@ class Workspace:
         self._site = Precomputed(scene, tree, wedge_index)
         self._buffers = FrameBuffers(
             new_visibility_buffers(scene, self._capacity),
-            new_element_table(len(scene.wedges)),
-            new_search_buffers(scene, len(tree.frusta), min(len(tree.frusta), 4 * self._capacity)),
+            new_growth_buffers(scene, min(len(tree.frusta), 4 * self._capacity)),
+            new_element_table(len(scene.wedges), solids + 1),
+            new_search_buffers(scene, len(tree.frusta)),
             new_candidate_buffers(self._capacity),
             shortlists,
         )
