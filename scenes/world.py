@@ -10,6 +10,8 @@ from enum import IntEnum
 
 import numpy as np
 
+from beamtwin.common.vectors import cross
+
 CLASSES = ("saloon", "suv", "van", "pickup", "bus", "lorry", "pedestrian", "drone")
 
 
@@ -197,9 +199,9 @@ def mount_axes(yaw_deg: float, tilt_deg: float, roll_deg: float = 0.0) -> np.nda
     Yaw is anticlockwise from east, tilt is downwards, and roll lowers the right-hand side.
     """
     yaw, tilt, roll = np.radians([yaw_deg, tilt_deg, roll_deg])
-    forward = np.array([np.cos(yaw) * np.cos(tilt), np.sin(yaw) * np.cos(tilt), -np.sin(tilt)])
+    forward = (np.cos(yaw) * np.cos(tilt), np.sin(yaw) * np.cos(tilt), -np.sin(tilt))
     right = np.array([np.sin(yaw), -np.cos(yaw), 0.0])
-    down = np.cross(forward, right)
+    down = np.array(cross(forward, right))  # NumPy's own takes ten times as long
     return np.array([np.cos(roll) * right + np.sin(roll) * down, np.cos(roll) * down - np.sin(roll) * right, forward])
 
 

@@ -26,6 +26,8 @@ class EndToEnd:
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
         """The frames of all parts, in order. The parts' rows have one shape."""
+        if len(parts) == 1:
+            return parts[0]
         offsets = np.concatenate([[0], *(np.diff(part.offsets) for part in parts)]).cumsum()
         names = [field.name for field in fields(cls) if field.name != "offsets"]
         return cls(offsets, **{name: np.concatenate([getattr(part, name) for part in parts]) for name in names})

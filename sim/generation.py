@@ -103,7 +103,7 @@ def simulate_moment(scenario: Scenario, seed: int, pass_id: int, moment: Pass, s
     ranging = ranging_sensors(scenario)
     beams = tuple(Link(one).codebook.num_beams if one.has_radio else 0 for one in scenario.all_stations())
     recorder = Recorder(scenario, seed, (*built_in_sensors(True), *ranging), max(beams), (station,))
-    shard = recorder.record(moment, pass_id)
+    shard = recorder.record_shard([PlannedPass(pass_id, 0, len(moment), len(moment.users), moment)])
     about = About(scenario.name, "simulated", len(shard), max(beams), scenario, seed)
     about = replace(about, own_fields=own_fields(ranging), station_beams=beams if len(beams) > 1 else ())
     return Dataset(ShardSource(about, shard, file_hashes(scenario))).at_station(station)

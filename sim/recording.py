@@ -1,8 +1,9 @@
-"""One pass through every station's sensors, into rows: one for each station, user and moment."""
+"""Passes through every station's sensors, into rows: one for each station, user and moment."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, product
 from typing import Any
 
 import numpy as np
@@ -75,34 +76,43 @@ class Recorder:
     """The numbers of those that observe, if not all do."""
 
     def record_shard(self, passes: Sequence[PlannedPass]) -> Shard:
-        parts = [self.record(one.drive(self.scenario, self.seed), one.pass_id, one.first_moment) for one in passes]
-        return Shard.concatenate(parts)
+        """Rows in order of pass, station, user and moment."""
+        site, drives = build_site(self.scenario), [one.drive(self.scenario, self.seed) for one in passes]
+        stations = [self.scenario.station(number) for number in self.stations or range(self.scenario.num_stations)]
+        by_pass = [
+            [Observation(station, site, drive, self.seed, one.pass_id) for station in stations]
+            for one, drive in zip(passes, drives, strict=True)
+        ]
+        # One sensor takes all the passes before the next does, which keeps its code in the processor's cache.
+        for sensor, seen in product(self.sensors, chain.from_iterable(by_pass)):
+            if sensor.is_at(seen.station):
+                seen.recorded.update(_observe(sensor, seen))
+        with_paths = any("paths" in seen.recorded for seen in by_pass[0])
+        return Shard.concatenate(
+            [
+                self._rows(seen, one.first_moment, with_paths)
+                for one, observations in zip(passes, by_pass, strict=True)
+                for seen in observations
+            ]
+        )
 
-    def record(self, drive: Pass, pass_id: int, first_moment: int = 0) -> Shard:
-        """Rows in order of station, user and moment."""
-        site, first_id = build_site(self.scenario), self._first_frame_id(drive, pass_id)
-        parts: list[Shard] = []
-        for station in map(self.scenario.station, self.stations or range(self.scenario.num_stations)):
-            seen = Observation(station, site, drive, self.seed, pass_id)
-            rows = len(drive.users) * len(drive)
-            columns, records = _identity(seen, first_id, first_moment), {}
-            files = {}
-            for sensor in self.sensors:
-                if sensor.is_at(station):
-                    seen.recorded.update(_observe(sensor, seen))
-                for name, field in sensor.fields.items():
-                    if field.suffix:
-                        files[name] = list(seen.recorded.get(name, [None] * len(drive))) * len(drive.users)
-                    elif field.ragged:
-                        records[name] = as_ragged(name, field, seen)
-                    else:
-                        columns[name] = as_column(name, field, seen, self.num_beams)
-            paths = Paths.concatenate(seen.recorded["paths"]) if "paths" in seen.recorded else None
-            if paths is None and parts and parts[0].paths is not None:  # a camera alone
-                paths = Paths.empty(rows, 0, station.radio.max_depth).as_stored()
-            pictures = list(seen.recorded.get("pictures", ())) * len(drive.users)
-            parts.append(Shard(columns, paths, pictures, records, {pass_id: drive}, files))
-        return Shard.concatenate(parts)
+    def _rows(self, seen: Observation, first_moment: int, with_paths: bool) -> Shard:
+        """What one station recorded of one pass. with_paths: some station has traced them."""
+        drive, users = seen.drive, len(seen.users)
+        columns, records, files = _identity(seen, self._first_frame_id(drive, seen.pass_id), first_moment), {}, {}
+        for sensor in self.sensors:
+            for name, field in sensor.fields.items():
+                if field.suffix:
+                    files[name] = list(seen.recorded.get(name, [None] * len(drive))) * users
+                elif field.ragged:
+                    records[name] = as_ragged(name, field, seen)
+                else:
+                    columns[name] = as_column(name, field, seen, self.num_beams)
+        paths = Paths.concatenate(seen.recorded["paths"]) if "paths" in seen.recorded else None
+        if paths is None and with_paths:  # a camera alone
+            paths = Paths.empty(users * len(drive), 0, seen.station.radio.max_depth).as_stored()
+        pictures = list(seen.recorded.get("pictures", ())) * users
+        return Shard(columns, paths, pictures, records, {seen.pass_id: drive}, files)
 
     def _first_frame_id(self, drive: Pass, pass_id: int) -> np.ndarray:
         """It follows from where the pass's own vehicle starts, so it holds for any stations, sensors and users."""

@@ -103,21 +103,22 @@ def find_objects(site: SiteRaster, a_pass: Pass) -> PassObjects:
 
 def _pack_edges(a_pass: Pass, tracks: np.ndarray) -> tuple[np.ndarray, Edges]:
     """A `_SILHOUETTE` record for each of these bodies, and their edges end to end."""
-    meshes = [outline_mesh(a_pass.bodies[track].visual) for track in tracks]
-    bodies = np.zeros(len(meshes), _SILHOUETTE)
-    bodies["low"] = [mesh.low for mesh in meshes]
-    bodies["high"] = [mesh.high for mesh in meshes]
-    bodies["vertex_count"] = [len(mesh.edges.vertices) for mesh in meshes]
-    bodies["first_vertex"] = np.cumsum(bodies["vertex_count"]) - bodies["vertex_count"]
-    bodies["edge_count"] = [len(mesh.edges.start) for mesh in meshes]
-    bodies["first_edge"] = np.cumsum(bodies["edge_count"]) - bodies["edge_count"]
+    of_body = [outline_mesh(a_pass.bodies[track].visual) for track in tracks]
+    meshes = list(dict.fromkeys(of_body))  # bodies of one shape share theirs
+    shapes = np.zeros(len(meshes), _SILHOUETTE)
+    shapes["low"] = [mesh.low for mesh in meshes]
+    shapes["high"] = [mesh.high for mesh in meshes]
+    shapes["vertex_count"] = [len(mesh.edges.vertices) for mesh in meshes]
+    shapes["first_vertex"] = np.cumsum(shapes["vertex_count"]) - shapes["vertex_count"]
+    shapes["edge_count"] = [len(mesh.edges.start) for mesh in meshes]
+    shapes["first_edge"] = np.cumsum(shapes["edge_count"]) - shapes["edge_count"]
     edges = Edges(
         np.concatenate([mesh.edges.vertices for mesh in meshes]),
         np.concatenate([mesh.edges.start for mesh in meshes]),
         np.concatenate([mesh.edges.end for mesh in meshes]),
         np.concatenate([mesh.edges.planes for mesh in meshes], axis=-1),
     )
-    return bodies, edges
+    return shapes.take([meshes.index(mesh) for mesh in of_body]), edges
 
 
 def _make_buffers(bodies: np.ndarray, width: int) -> _Buffers:

@@ -10,6 +10,7 @@ where it is not 0. This holds for a mesh of any winding, open or closed.
 """
 
 import math
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -49,7 +50,8 @@ class Edges(NamedTuple):
     four are 0 where there is no second triangle."""
 
 
-class OutlineMesh(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class OutlineMesh:
     edges: Edges
     low: Vec
     """The corners of its bounding box."""

@@ -70,7 +70,7 @@ def _body_rows(drive: Pass, pass_id: int) -> Columns:
         "model": np.array([body.model for body in bodies], np.int16),
         "paint": np.array([body.paint for body in bodies], np.int16),
         **_split(np.array([body.size_m for body in bodies], float), _SIZE),
-        "driven": np.isin(tracks, drive.driven),
+        "driven": np.array([track in drive.driven for track in range(len(bodies))], bool),
         "user_id": drive.user_of_body(),
         **_split(antenna_m, _ANTENNA),
     }

@@ -29,7 +29,7 @@ def write_frames(
     table = {"frame": _to_arrow(first_frame + np.arange(len(shard)))}
     table |= {name: _to_arrow(np.asarray(values, fields[name].dtype)) for name, values in shard.columns.items()}
     table |= {name: _to_lists(name, records) for name, records in shard.records.items()}
-    table |= {name: pa.array(names, pa.string()) for name, names in file_names.items()}
+    table |= {name: _to_texts(names) for name, names in file_names.items()}
     if shard.pictures:
         table |= _mask_columns(shard.pictures)
     _write(file, table)
@@ -38,11 +38,12 @@ def write_frames(
 def _mask_columns(pictures: Sequence[Picture]) -> dict[str, pa.Array]:
     no_mask = MaskRuns((), np.empty(0, np.uint32), np.empty(0, np.uint16))
     masks = [picture.mask or no_mask for picture in pictures]
-    return {
-        "mask_shape": pa.array([mask.shape for mask in masks], pa.list_(pa.int32())),
-        "mask_starts": pa.array([mask.starts for mask in masks], pa.list_(pa.uint32())),
-        "mask_ids": pa.array([mask.ids for mask in masks], pa.list_(pa.uint16())),
+    rows = {
+        "mask_shape": [np.array(mask.shape, np.int32) for mask in masks],
+        "mask_starts": [mask.starts for mask in masks],
+        "mask_ids": [mask.ids for mask in masks],
     }
+    return {name: _to_lists(name, Ragged.of(values)) for name, values in rows.items()}
 
 
 def read_columns(file: Path, names: Sequence[str] | None) -> pa.Table:
@@ -130,12 +131,17 @@ def _to_arrow(values: np.ndarray) -> pa.Array:
         return pa.FixedSizeListArray.from_arrays(_to_arrow(values.ravel()), int(np.prod(values.shape[1:])))
     # `pa.array` would import pandas, which takes longer than writing a shard.
     if values.dtype.kind in "OU":
-        texts = [text.encode() for text in values]
-        offsets = np.cumsum([0, *map(len, texts)], dtype=np.int32)
-        return pa.StringArray.from_buffers(len(texts), pa.py_buffer(offsets), pa.py_buffer(b"".join(texts)))
+        return _to_texts(values.tolist())
     values = np.ascontiguousarray(values, values.dtype.newbyteorder("="))  # Arrow takes the bytes as they are
     data = np.packbits(values, bitorder="little") if values.dtype == bool else values
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(data)])
+
+
+def _to_texts(texts: Sequence[str | None]) -> pa.Array:
+    encoded = [(text or "").encode() for text in texts]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    present = np.packbits([text is not None for text in texts], bitorder="little")
+    return pa.StringArray.from_buffers(len(texts), *map(pa.py_buffer, (offsets, b"".join(encoded), present)))
 
 
 def _as_type(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
@@ -145,8 +151,9 @@ def _as_type(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
 def _to_numpy(values: pa.Array) -> np.ndarray:
     if pa.types.is_fixed_size_list(values.type):
         return _to_numpy(values.flatten()).reshape(len(values), values.type.list_size)
-    if pa.types.is_boolean(values.type):
-        return _to_numpy(values.cast(pa.uint8())).view(bool)
+    if pa.types.is_boolean(values.type):  # a cast would import all of Arrow's functions
+        bits = np.unpackbits(np.frombuffer(values.buffers()[1] or b"", np.uint8), bitorder="little")
+        return bits[values.offset : values.offset + len(values)].view(bool)
     if pa.types.is_string(values.type):
         return np.array(values.to_pylist(), object)
     return np.from_dlpack(values)  # `to_numpy` would import pandas, which takes longer than most reads

@@ -8,7 +8,6 @@ import numpy as np
 
 from beamtwin.common.jit import allocating
 from beamtwin.scenes.station import Station
-from beamtwin.scenes.world import mount_axes
 from beamtwin.sim.end_to_end import EndToEnd
 from beamtwin.sim.link.elements import on_axis, polarisation, slants_deg, spherical_basis, tr38901_gain_db
 from beamtwin.sim.link.gas import gas_loss_db_per_km
@@ -91,7 +90,7 @@ def arrive(
     delay_s, radii_m = np.array(paths.delay_s, float), np.array(paths.radii_m, float)
     towards, jones = np.array(paths.station_direction, float, order="C"), np.array(paths.jones, complex, order="C")
     radius_angle_rad = paths.radius_angle_rad + (radii_m[:, 0] > radii_m[:, 1]) * (np.pi / 2)
-    mount = mount_axes(station.yaw_deg + array.yaw_deg, array.tilt_deg)
+    mount = station.array_axes
     amplitudes = np.empty((len(fields), array.num_polarisations, count), complex)
     direction, across = np.empty((count, 3)), np.empty((3, count, 2))
     for number, slant_deg in enumerate(slants_deg(array.polarisation_deg, array.dual_polarised)):

@@ -70,6 +70,8 @@ def _as_array(given: Any) -> np.ndarray | None:
 def _in_type(given: np.ndarray, name: str, field: Field) -> np.ndarray:
     """Floats may be rounded. Anything else that the field's type can't hold is refused."""
     dtype = np.dtype(field.dtype)
+    if given.dtype == dtype:
+        return given
     if given.dtype.kind in "biuf" or (given.dtype.kind, dtype.kind) == ("c", "c"):
         with np.errstate(invalid="ignore"):
             values = given.astype(dtype, copy=False)

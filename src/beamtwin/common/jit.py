@@ -32,6 +32,7 @@ from typing import Any, TypeVar
 import numba
 from numba import types
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.runtime import rtsys
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
@@ -149,6 +150,12 @@ class _FolderCache(FunctionCache):
         self._this_version = self._any_version + _digest_of_sources(source.parent)
         name = f"{self._this_version}-{self._impl.filename_base.rpartition('-')[2]}"  # ends in line and Python version
         self._cache_file = IndexDataCacheFile(self.cache_path, name, source_stamp=self._this_version)
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Numba would first set up all that it needs to compile, which takes a tenth of a second."""
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
     def has_entries(self) -> bool:
         return bool(self._cache_file._load_index())
