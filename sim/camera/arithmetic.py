@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from beamtwin.common import vectors
-from beamtwin.common.jit import fast
+from beamtwin.common.jit import fast, trailing_zeros
 
 Vec = tuple[float, float, float]
 Record = Any
@@ -90,3 +90,18 @@ def hashed(i: int, j: int) -> float:
     bits = (i * 374761393 + j * 668265263) & 0x7FFFFFFF
     bits = ((bits ^ (bits >> 13)) * 1274126177) & 0x7FFFFFFF
     return ((bits ^ (bits >> 16)) & 0xFFFFFF) / 16777216.0
+
+
+@fast.inner
+def list_nonzero(values: np.ndarray, places: np.ndarray) -> int:
+    """`np.flatnonzero` into `places`. Returns their number. The values are tested 64 at once, into a mask of bits."""
+    count, one = 0, np.uint64(1)
+    for first in range(0, len(values), 64):
+        mask = np.uint64(0)
+        for bit in range(min(64, len(values) - first)):
+            mask |= np.uint64(values[first + bit] != 0) << np.uint64(bit)
+        while mask:
+            places[count] = first + i64(trailing_zeros(mask))  # type: ignore[call-arg]
+            count += 1
+            mask &= mask - one
+    return count

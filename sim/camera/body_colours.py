@@ -13,6 +13,7 @@ from beamtwin.sim.camera.arithmetic import (
     dot,
     f32,
     i64,
+    list_nonzero,
     minus,
     plus_scaled,
     row,
@@ -39,8 +40,6 @@ from beamtwin.sim.camera.viewpoint import Window
 
 _HEADLAMP_RADIANCE = (4.0, 3.8, 3.2)
 _TAIL_LAMP_RADIANCE = (2.2, 0.05, 0.03)
-_NOT_YET = -1.0
-"""The red of a vertex whose colour is not yet known."""
 
 
 @fast.entry
@@ -85,23 +84,22 @@ def _colour_faces(
 ) -> None:
     """Fill in `work.face_colours` for each face that has a sample in the z-buffer."""
     vertices, faces = body_triangles(meshes.triangles, meshes.bodies[track])
-    colours = work.vertex_colours
-    for vertex in range(len(vertices)):
-        colours[vertex, 0] = _NOT_YET
     for face in range(len(faces)):
-        work.face_colours[face + 1].has_samples = False
+        work.has_samples[face + 1] = False
     for sample in range(4 * window.width * window.height):
-        work.face_colours[work.z_buffer.face[sample] + 1].has_samples = True
+        work.has_samples[work.z_buffer.face[sample] + 1] = True
+    shown_faces = work.shown_faces[: list_nonzero(work.has_samples[1 : len(faces) + 1], work.shown_faces)]
+    for vertex in range(len(vertices)):
+        work.is_needed[vertex] = False
+    for face in shown_faces:
+        for vertex in corners(faces, face):
+            work.is_needed[vertex] = True
 
     caster_count = _find_shadow_casters(meshes.bodies, poses, track, lights, work.shadow_casters)
-    shadow_casters = work.shadow_casters[:caster_count]
-    for face in range(len(faces)):
-        if not work.face_colours[face + 1].has_samples:
-            continue
-        for vertex in corners(faces, face):
-            if colours[vertex, 0] == _NOT_YET:
-                colour = _vertex_colour(meshes, poses, track, vertex, shadow_casters, lights, direct_share)
-                colours[vertex, 0], colours[vertex, 1], colours[vertex, 2] = colour
+    shadow_casters, colours = work.shadow_casters[:caster_count], work.vertex_colours
+    for vertex in work.needed_vertices[: list_nonzero(work.is_needed[: len(vertices)], work.needed_vertices)]:
+        store(colours[vertex], _vertex_colour(meshes, poses, track, i64(vertex), shadow_casters, lights, direct_share))
+    for face in shown_faces:
         _interpolate(corners(faces, face), work.projected, colours, window, work.face_colours[face + 1])
 
 

@@ -12,7 +12,6 @@ FACE_COLOUR = np.dtype(
         ("at_origin", "f4", 3),  # RGB levels at the window's first sample, were the face to reach so far
         ("per_column", "f4", 3),  # their change from one sample to the next
         ("per_row", "f4", 3),
-        ("has_samples", "?"),
     ],
     align=True,
 )
@@ -26,6 +25,14 @@ class RenderBuffers(NamedTuple):
     """`IMAGE_POINT` (vertex,)."""
     z_buffer: ZBuffer
     """Of the body's window."""
+    has_samples: np.ndarray
+    """int8 (face + 1,), laid out as `face_colours`."""
+    shown_faces: np.ndarray
+    """uint32 (face,): a list of those that have."""
+    is_needed: np.ndarray
+    """int8 (vertex,): whether it is a corner of one of those."""
+    needed_vertices: np.ndarray
+    """uint32 (vertex,): a list of those that are."""
     vertex_colours: np.ndarray
     """float32 (vertex, 3): RGB levels."""
     face_colours: np.ndarray
@@ -46,6 +53,10 @@ def make_render_buffers(meshes: BodyMeshes, width: int, height: int) -> RenderBu
     return RenderBuffers(
         projected=np.empty(vertices, IMAGE_POINT),
         z_buffer=empty_z_buffer(4 * width * height),
+        has_samples=np.empty(faces + 1, np.int8),
+        shown_faces=np.empty(faces, np.uint32),
+        is_needed=np.empty(vertices, np.int8),
+        needed_vertices=np.empty(vertices, np.uint32),
         vertex_colours=np.empty((vertices, 3), np.float32),
         face_colours=np.zeros(faces + 1, FACE_COLOUR),
         shadow_casters=np.empty(len(meshes.bodies), np.int64),

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from beamtwin.common.jit import fast
+from beamtwin.common.jit import fast, trailing_zeros
 from beamtwin.scenes.world import VisualMesh
 from beamtwin.sim.camera.arithmetic import i64, row
 from beamtwin.sim.camera.spans import SIMD_WIDTH, keep_nearer
@@ -87,21 +87,43 @@ def draw(
     for sample in range(window.width * window.height * samples_per_side * samples_per_side):
         z_buffer.inverse_depth[sample] = 0.0
         z_buffer.face[sample] = -1
-    for face in range(len(mesh.faces)):
-        i, j, k = corners(mesh.faces, face)
-        a, b, c = image_point(projected, i), image_point(projected, j), image_point(projected, k)
-        if max(a.inverse_depth, b.inverse_depth, c.inverse_depth) < 0.0:  # wholly behind the near plane
-            continue
-        d, triangles = c, 1
-        if min(a.inverse_depth, b.inverse_depth, c.inverse_depth) < 0.0:
-            a, b, c, d, triangles = _cut_at_near_plane(mesh.vertices, view, projected, i, j, k)
-        # Cutting off one corner leaves a quadrilateral, which is drawn as a, b, c and then a, c, d. The loop keeps
-        # `_fill_triangle` to one compiled copy.
-        for _ in range(triangles):
-            anticlockwise = (b.x - a.x) * (c.y - a.y) < (c.x - a.x) * (b.y - a.y)
-            if anticlockwise or not cull_back_faces:
-                _fill_triangle(a, b, c, face, window, samples_per_side, z_buffer)
-            b, c = c, d
+    # Most of a body's faces get no sample. They are sorted out 64 at a time, with no branch to mispredict.
+    for first in range(0, len(mesh.faces), 64):
+        to_draw = np.uint64(0)
+        for bit in range(min(64, len(mesh.faces) - first)):
+            i, j, k = corners(mesh.faces, first + bit)
+            a, b, c = image_point(projected, i), image_point(projected, j), image_point(projected, k)
+            to_draw |= np.uint64(_may_show(a, b, c, samples_per_side, cull_back_faces)) << np.uint64(bit)
+        while to_draw:
+            face = first + i64(trailing_zeros(to_draw))  # type: ignore[call-arg]
+            to_draw &= to_draw - np.uint64(1)
+            i, j, k = corners(mesh.faces, face)
+            a, b, c = image_point(projected, i), image_point(projected, j), image_point(projected, k)
+            d, triangles, is_cut = c, 1, min(a.inverse_depth, b.inverse_depth, c.inverse_depth) < 0.0
+            if is_cut:
+                a, b, c, d, triangles = _cut_at_near_plane(mesh.vertices, view, projected, i, j, k)
+            # Cutting off one corner leaves a quadrilateral, which is drawn as a, b, c and then a, c, d. The loop keeps
+            # `_fill_triangle` to one compiled copy.
+            for _ in range(triangles):
+                if not is_cut or _may_show(a, b, c, samples_per_side, cull_back_faces):
+                    _fill_triangle(a, b, c, face, window, samples_per_side, z_buffer)
+                b, c = c, d
+
+
+@fast.inlined
+def _may_show(a: ImagePoint, b: ImagePoint, c: ImagePoint, samples_per_side: int, cull_back_faces: np.bool_) -> bool:
+    """False if a triangle is behind the near plane, is culled, or lies between two rows or columns of samples."""
+    anticlockwise = (b.x - a.x) * (c.y - a.y) < (c.x - a.x) * (b.y - a.y)
+    has_samples = _has_sample(a.x, b.x, c.x, samples_per_side) & _has_sample(a.y, b.y, c.y, samples_per_side)
+    is_cut = min(a.inverse_depth, b.inverse_depth, c.inverse_depth) < 0.0
+    is_in_front = max(a.inverse_depth, b.inverse_depth, c.inverse_depth) >= 0.0
+    return is_in_front & (is_cut | (has_samples & (anticlockwise | (not cull_back_faces))))
+
+
+@fast.inlined
+def _has_sample(a: float, b: float, c: float, samples_per_side: int) -> bool:
+    """Whether a row, or a column, of samples lies between the least and the greatest of three places in pixels."""
+    return np.ceil(min(a, b, c) * samples_per_side - 0.5) < max(a, b, c) * samples_per_side - 0.5
 
 
 @fast.inner
@@ -164,7 +186,7 @@ def _fill_triangle(
     bx = (b.x - window.left) * samples_per_side - 0.5
     cx = (c.x - window.left) * samples_per_side - 0.5
     twice_area = (bx - ax) * (cy - ay) - (cx - ax) * (by - ay)
-    if twice_area == 0.0 or math.ceil(max(min(ax, bx, cx), 0.0)) >= math.ceil(min(max(ax, bx, cx), width)):
+    if twice_area == 0.0 or max(ax, bx, cx) <= 0.0 or min(ax, bx, cx) >= width:
         return
 
     # The gradient of the inverse depth, and each edge's change of x from row to row.

@@ -16,9 +16,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from beamtwin.common.jit import fast, precise, trailing_zeros
+from beamtwin.common.jit import fast, precise
 from beamtwin.scenes.world import VisualMesh
-from beamtwin.sim.camera.arithmetic import Record, Vec, as_vec, f32, i64, row, single
+from beamtwin.sim.camera.arithmetic import Record, Vec, as_vec, f32, i64, list_nonzero, row, single
 from beamtwin.sim.camera.raster import IMAGE_POINT, face_normals, image_point, project_vertices, triangles_of
 from beamtwin.sim.camera.viewpoint import ImagePoint, Viewpoint, Window, near_plane_crossing
 
@@ -137,7 +137,7 @@ def trace_outline(edges: Edges, body: Record, view: Viewpoint, within: Window, b
     for edge in range(edge_count):
         at = first_edge + edge
         buffers.imbalance[edge] = _side(edges.planes, i64(0), at, camera) + _side(edges.planes, i64(1), at, camera)
-    found = _list_nonzero(buffers.imbalance[:edge_count], buffers.outline)
+    found = list_nonzero(buffers.imbalance[:edge_count], buffers.outline)
 
     segments, count = buffers.segments, i64(0)
     first_cut, is_cut = ImagePoint(0.0, 0.0, 0.0), False
@@ -158,21 +158,6 @@ def trace_outline(edges: Edges, body: Record, view: Viewpoint, within: Window, b
             count = _add_segment(cut, first_cut, imbalance, within, segments, count)
             end = cut
         count = _add_segment(start, end, imbalance, within, segments, count)
-    return count
-
-
-@fast.inlined
-def _list_nonzero(values: np.ndarray, places: np.ndarray) -> int:
-    """`np.flatnonzero` into `places`. Returns their number. The values are tested 64 at once, into a mask of bits."""
-    count, one = 0, np.uint64(1)
-    for first in range(0, len(values), 64):
-        mask = np.uint64(0)
-        for bit in range(min(64, len(values) - first)):
-            mask |= np.uint64(values[first + bit] != 0) << np.uint64(bit)
-        while mask:
-            places[count] = first + i64(trailing_zeros(mask))  # type: ignore[call-arg]
-            count += 1
-            mask &= mask - one
     return count
 
 

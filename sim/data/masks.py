@@ -1,6 +1,7 @@
 """Instance masks: as runs for the store, and shrunk for the predictors."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -30,10 +31,10 @@ class MaskRuns:
 
 def window_of(box: np.ndarray, shape: tuple[int, ...]) -> tuple[slice, slice]:
     """The rows and columns that a box covers in an image of this shape."""
-    left, top, right, bottom = (
-        np.rint([(box[:2] + side * box[2:]) * shape[1::-1] for side in (-0.5, 0.5)]).clip(min=0).flat
-    )
-    return slice(int(top), int(bottom)), slice(int(left), int(right))
+    x, y, width, height = box.tolist()
+    top, bottom = (max(round((y + side * height) * shape[0]), 0) for side in (-0.5, 0.5))
+    left, right = (max(round((x + side * width) * shape[1]), 0) for side in (-0.5, 0.5))
+    return slice(top, bottom), slice(left, right)
 
 
 def shrink_mask(mask: np.ndarray) -> np.ndarray:
@@ -54,10 +55,12 @@ def shrink_instance(instances: np.ndarray, instance: int, box: np.ndarray) -> np
 
 def _shrink(part: np.ndarray, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """part: these rows and columns of a mask of this shape, outside of which it is empty."""
-
-    def shares(pixels: np.ndarray, size: int) -> np.ndarray:
-        start, cells = pixels * MASK_SIZE / size, np.arange(MASK_SIZE)[:, None]
-        return np.maximum(np.minimum(start + MASK_SIZE / size, cells + 1) - np.maximum(start, cells), 0)
-
-    covered = shares(rows, shape[0]) @ part @ shares(columns, shape[1]).T
+    covered = _shares(shape[0])[rows].T @ part @ _shares(shape[1])[columns]
     return np.rint(255 * covered).astype(np.uint8)
+
+
+@lru_cache(maxsize=8)
+def _shares(size: int) -> np.ndarray:
+    """(pixel, cell): how much of each cell of a small mask is covered by each of the pixels along one side."""
+    start, cells = np.arange(size)[:, None] * MASK_SIZE / size, np.arange(MASK_SIZE)
+    return np.maximum(np.minimum(start + MASK_SIZE / size, cells + 1) - np.maximum(start, cells), 0)
