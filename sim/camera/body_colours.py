@@ -33,7 +33,7 @@ from beamtwin.sim.camera.poses import (
     viewpoint_to_body,
 )
 from beamtwin.sim.camera.raster import FRONT_FACES, corners, draw, image_point
-from beamtwin.sim.camera.shading import SiteLights, has_sun, radiance, through_weather, tone_mapped
+from beamtwin.sim.camera.shading import SiteLights, has_sun, level_of, radiance, through_weather
 from beamtwin.sim.camera.shadow_boxes import chord_m, reciprocal, shadow_boxes
 from beamtwin.sim.camera.textures import value_noise
 from beamtwin.sim.camera.viewpoint import Window
@@ -99,6 +99,9 @@ def _colour_faces(
     shadow_casters, colours = work.shadow_casters[:caster_count], work.vertex_colours
     for vertex in work.needed_vertices[: list_nonzero(work.is_needed[: len(vertices)], work.needed_vertices)]:
         store(colours[vertex], _vertex_colour(meshes, poses, track, i64(vertex), shadow_casters, lights, direct_share))
+    values = colours.flat  # in a loop of its own, which takes many at once
+    for index in range(3 * len(vertices)):
+        values[index] = level_of(values[index])
     for face in shown_faces:
         _interpolate(corners(faces, face), work.projected, colours, window, work.face_colours[face + 1])
 
@@ -160,7 +163,7 @@ def _vertex_colour(
     lights: SiteLights,
     direct_share: float,
 ) -> Vec:
-    """The RGB levels, of 255, of a body's vertex: lit by the site's lights, less the shadows of other bodies."""
+    """The linear RGB of a body's vertex: lit by the site's lights, less the shadows of other bodies."""
     body, pose, surfaces = meshes.bodies[track], poses[track], meshes.surfaces
     index = body.first_vertex + vertex
     on_body = row(meshes.triangles.vertices, index)
@@ -189,7 +192,7 @@ def _vertex_colour(
         indirect = plus_scaled(
             indirect, _TAIL_LAMP_RADIANCE, lights.lighting.glow * through_weather(lights.lighting, point)
         )
-    return tone_mapped(plus_scaled(indirect, direct, direct_share))
+    return plus_scaled(indirect, direct, direct_share)
 
 
 @fast.inner

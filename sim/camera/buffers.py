@@ -57,7 +57,7 @@ def make_render_buffers(meshes: BodyMeshes, width: int, height: int) -> RenderBu
         shown_faces=np.empty(faces, np.uint32),
         is_needed=np.empty(vertices, np.int8),
         needed_vertices=np.empty(vertices, np.uint32),
-        vertex_colours=np.empty((vertices, 3), np.float32),
+        vertex_colours=np.zeros((vertices, 3), np.float32),
         face_colours=np.zeros(faces + 1, FACE_COLOUR),
         shadow_casters=np.empty(len(meshes.bodies), np.int64),
         overlay_inverse_depth=np.empty((height, width), np.float32),

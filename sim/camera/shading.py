@@ -159,11 +159,11 @@ def _surroundings(point: Vec, ray: Vec, lighting: Lighting) -> Vec:
 def tone_mapped(colour: Vec) -> Vec:
     """Linear light to levels of 255: shadows deepen, highlights roll off as 1 - exp(-x), and the gamma is 2."""
     red, green, blue = colour
-    return _level(red), _level(green), _level(blue)
+    return level_of(red), level_of(green), level_of(blue)
 
 
 @fast.inlined
-def _level(light: float) -> float:
+def level_of(light: float) -> float:
     """255 sqrt(1 - exp(-x)), where x is 1.25 times the light, and less than that in deep shadow."""
     x = 1.25 * light * light / (abs(light) + 0.022)
     exp_minus_one = x * (1.0 + x * (0.5 + x / 6.0))  # by its series
