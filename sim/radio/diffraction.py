@@ -15,7 +15,7 @@ from beamtwin.sim.radio.frusta import aim_through_facet
 from beamtwin.sim.radio.matching import ElementTable, add_wedge, match_wedges, start_block
 from beamtwin.sim.radio.records import BS, TOUCH_M, ImageTree, Record, Scene, WedgeIndex
 from beamtwin.sim.radio.reflectors import height, image_of, reflection_point
-from beamtwin.sim.radio.ue_visibility import SearchBuffers, list_ue_wedges
+from beamtwin.sim.radio.ue_visibility import SearchBuffers, list_wedges
 
 NOWHERE = (math.nan, math.nan, math.nan)
 STANDING_COS = 0.99
@@ -146,7 +146,7 @@ def find_reflection_then_diffraction(
 ) -> int:
     """Match the BS's frusta of one reflection with the wedges that the UE may see. Returns the new count."""
     table, passed = search.table, search.passed
-    site_wedges = list_ue_wedges(scene, wedge_index, ue_reflectors, search)
+    site_wedges = list_wedges(wedge_index, ue_reflectors, search.wedge_marks, passed)
     size = add_body_wedges(scene, ue, table, start_wedge_table(scene, passed[:site_wedges], ue, table))
     off_site = tree.frusta[tree.level_starts[1] : tree.level_starts[2]]
     off_bodies = tree.frusta[body_frusta.first : body_frusta.first_order_stop]

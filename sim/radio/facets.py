@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
+from beamtwin.sim.data.groups import linked_groups
 from beamtwin.sim.radio.records import FACET, NONE, VERTEX
 from beamtwin.sim.radio.topology import (
     FLAT_M,
     Sides,
     Triangles,
-    components,
     dots,
     group_argmax,
     group_max,
@@ -80,7 +80,7 @@ def _flat_regions(mesh: Triangles, sides: Sides) -> tuple[np.ndarray, np.ndarray
     width = 2 * np.minimum(mesh.area[face_a], mesh.area[face_b]) / sides.length[a]
     bend = np.linalg.norm(sides.inward[a] + sides.inward[b], axis=1)  # in radians, while it is small
     flat = (bend * width < FLAT_M) & (bend < 0.01) & (mesh.material[face_a] == mesh.material[face_b])
-    region = components(len(mesh.faces), face_a[flat], face_b[flat])
+    region = linked_groups(len(mesh.faces), face_a[flat], face_b[flat])
     rim = sides.length.copy()
     rim[a[flat]] = rim[b[flat]] = 0
     return region, np.bincount(region[sides.face], rim)

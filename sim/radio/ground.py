@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from beamtwin.sim.data.groups import linked_groups
 from beamtwin.sim.radio.records import NODE, TOUCH_M
-from beamtwin.sim.radio.topology import Sides, Triangles, components
+from beamtwin.sim.radio.topology import Sides, Triangles
 
 LEAST_TRIANGLES = 500
 """A smaller sheet is taken for a roof."""
@@ -33,7 +34,7 @@ def find_ground(mesh: Triangles, sides: Sides, facet: np.ndarray) -> Ground:
     leftward = sides.axis[:, 0] * sides.inward[:, 1] - sides.axis[:, 1] * sides.inward[:, 0]
     hand = np.sign(leftward) * (np.abs(leftward) > LEAST_RUN)
     seams = sides.pairs[hand[sides.pairs] * hand[sides.pairs + 1] < 0]
-    sheet = components(len(mesh.faces), sides.face[seams], sides.face[seams + 1])
+    sheet = linked_groups(len(mesh.faces), sides.face[seams], sides.face[seams + 1])
     in_ground = np.bincount(sheet)[sheet] >= LEAST_TRIANGLES
 
     on_rim = in_ground[sides.face]

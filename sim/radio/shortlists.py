@@ -29,10 +29,10 @@ from beamtwin.sim.radio.records import (
     Geometry,
     ImageTree,
     Record,
-    WedgeIndex,
     record,
 )
 from beamtwin.sim.radio.reflectors import height
+from beamtwin.sim.radio.ue_visibility import list_wedges
 
 MOST_LINKS = 64
 """Shortlists are drawn up for at most this many links at a time."""
@@ -163,15 +163,6 @@ def _mark_at_wedge(site: Precomputed, large: LargeSite, edge: int, ue: Vector, b
 
 
 @precise.inner
-def _list_wedges(index: WedgeIndex, facets: np.ndarray, buffers: ShortlistBuffers) -> int:
-    """List in `buffers.passed` the wedges that touch some facets. Returns their number."""
-    for facet in facets:
-        for place in range(index.facet_starts[facet], index.facet_starts[facet + 1]):
-            mark(buffers.wedge_marks, index.by_facet[place])
-    return take_marked(buffers.wedge_marks, buffers.passed)
-
-
-@precise.inner
 def _write_tree(tree: ImageTree, chosen: np.ndarray, place: np.ndarray, shortlist: Record, out: Shortlists) -> None:
     """Copy the chosen frusta, which are in ascending order and include their ancestors, to a link's own tree."""
     frusta = out.frusta[shortlist.first_frustum : shortlist.first_frustum + len(chosen)]
@@ -213,7 +204,7 @@ def draw_up_shortlists(
             mark_ue_facets(scene, large.ground, ue, buffers.horizon, buffers.facet_marks)
         seen = reflectors[: take_marked(buffers.facet_marks, reflectors)]
         if with_edge_and_more:
-            for edge in buffers.passed[: _list_wedges(site.wedge_index, seen, buffers)]:
+            for edge in buffers.passed[: list_wedges(site.wedge_index, seen, buffers.wedge_marks, buffers.passed)]:
                 _mark_at_wedge(site, large, edge, ue, buffers)
         _mark_reflectors(scene.facets, large, seen, ue, buffers)
         count = take_marked(buffers.facet_marks, reflectors)

@@ -3,10 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
+from beamtwin.sim.data.groups import linked_groups
 from beamtwin.sim.radio.records import TOUCH_M
 
 FLAT_M = TOUCH_M / 2
@@ -61,12 +60,6 @@ def units(a: np.ndarray) -> np.ndarray:
     return a / np.sqrt(dots(a, a))[..., None]
 
 
-def components(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Number the connected components of a graph of `count` nodes."""
-    graph = coo_array((np.ones(len(first), bool), (first, second)), shape=(count, count))
-    return connected_components(graph, directed=False)[1]
-
-
 def group_max(group: np.ndarray, values: np.ndarray) -> np.ndarray:
     """The largest of the values (item,) or (item, column) in each group."""
     if values.ndim > 1:  # NumPy is far quicker at one column
@@ -107,7 +100,7 @@ def weld(corners: np.ndarray, material: np.ndarray) -> Triangles:
     points = corners.reshape(-1, 3)
     distinct, place = _unique_rows(points)
     vertices = points[distinct]
-    cluster = components(len(vertices), *KDTree(vertices).query_pairs(FLAT_M, output_type="ndarray").T)
+    cluster = linked_groups(len(vertices), *KDTree(vertices).query_pairs(FLAT_M, output_type="ndarray").T)
     vertices, faces = vertices[np.unique(cluster, return_index=True)[1]], cluster[place].reshape(-1, 3).astype(int)
 
     spokes = vertices[faces[:, 1:]] - vertices[faces[:, :1]]
@@ -176,7 +169,7 @@ def winding_signs(triangles: int, one: np.ndarray, other: np.ndarray, agree: np.
     """
     # Node t is the front of triangle t, and node t + triangles its back. A two-sided surface falls into two skins.
     front, back = np.where(agree, other, other + triangles), np.where(agree, other + triangles, other)
-    skin = components(2 * triangles, np.concatenate([one, one + triangles]), np.concatenate([front, back]))
+    skin = linked_groups(2 * triangles, np.concatenate([one, one + triangles]), np.concatenate([front, back]))
     return np.sign(skin[:triangles] - skin[triangles:])
 
 
@@ -184,7 +177,7 @@ def find_solids(mesh: Triangles, sides: Sides) -> tuple[np.ndarray, np.ndarray]:
     """For each triangle: the connected piece that it is in, and the sign that turns its normal out (0 if open)."""
     count = len(mesh.faces)
     same_edge = sides.edge[:-1] == sides.edge[1:]
-    solid = components(count, sides.face[:-1][same_edge], sides.face[1:][same_edge])
+    solid = linked_groups(count, sides.face[:-1][same_edge], sides.face[1:][same_edge])
 
     one, other = sides.pairs, sides.pairs + 1
     sign = winding_signs(count, sides.face[one], sides.face[other], sides.forward[one] != sides.forward[other])

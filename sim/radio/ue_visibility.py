@@ -7,6 +7,7 @@ import numpy as np
 from beamtwin.common.jit import precise
 from beamtwin.common.vectors import Vector
 from beamtwin.sim.radio.culling import LANES
+from beamtwin.sim.radio.marks import mark, new_marks, take_marked
 from beamtwin.sim.radio.matching import ElementTable, new_element_table
 from beamtwin.sim.radio.records import FRUSTUM, Scene, WedgeIndex
 from beamtwin.sim.radio.reflectors import is_facing
@@ -17,8 +18,8 @@ class SearchBuffers(NamedTuple):
 
     reflectors: np.ndarray
     """The result of `list_ue_reflectors`."""
-    marked: np.ndarray
-    """A flag for each wedge, all False between uses."""
+    wedge_marks: np.ndarray
+    """For `list_wedges`."""
     reflected_frusta: np.ndarray
     """A batch of frusta from the UE, each off one reflector."""
     table: ElementTable
@@ -32,7 +33,7 @@ def new_search_buffers(scene: Scene, frusta: int) -> SearchBuffers:
     elements = max(len(scene.facets), len(scene.wedges))
     return SearchBuffers(
         reflectors=np.zeros(elements, np.int64),
-        marked=np.zeros(elements, bool),
+        wedge_marks=new_marks(scene.site_wedges),
         reflected_frusta=np.zeros(LANES, FRUSTUM),
         table=new_element_table(elements, len(scene.solids) - scene.site_solids + 2),
         passed=np.zeros(max(elements, frusta), np.int64),
@@ -62,17 +63,10 @@ def list_ue_reflectors(
 
 
 @precise.inner
-def list_ue_wedges(scene: Scene, index: WedgeIndex, reflectors: np.ndarray, search: SearchBuffers) -> int:
-    """List in `search.passed` the site's wedges that touch the UE's reflectors, each once. Returns their number."""
-    count = 0
-    for facet in reflectors:
-        if facet < scene.site_facets:
+def list_wedges(index: WedgeIndex, facets: np.ndarray, marks: np.ndarray, listed: np.ndarray) -> int:
+    """List the site's wedges that touch some facets, each once. Returns their number. marks: an empty set of wedges."""
+    for facet in facets:
+        if facet + 1 < len(index.facet_starts):  # the site's
             for place in range(index.facet_starts[facet], index.facet_starts[facet + 1]):
-                wedge = index.by_facet[place]
-                if not search.marked[wedge]:
-                    search.marked[wedge] = True
-                    search.passed[count] = wedge
-                    count += 1
-    for place in range(count):
-        search.marked[search.passed[place]] = False
-    return count
+                mark(marks, index.by_facet[place])
+    return take_marked(marks, listed)

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
+from beamtwin.sim.data.groups import linked_groups
 from beamtwin.sim.radio.records import WEDGE
-from beamtwin.sim.radio.topology import FLAT_M, Sides, Triangles, components, dots, group_argmax, group_max, units
+from beamtwin.sim.radio.topology import FLAT_M, Sides, Triangles, dots, group_argmax, group_max, units
 
 LEAST_BEND_RAD = 2e-3
 """Faces that meet at less than this are flat: their edge diffracts next to nothing."""
@@ -94,7 +95,7 @@ def _chains(ends: np.ndarray, axis: np.ndarray, traits: np.ndarray) -> np.ndarra
     close = np.diff(along[order]) < 2 * ALIKE
     tried = order[np.append(close, False) | np.append(False, close)]
     pairs = tried[KDTree(keys[tried]).query_pairs(ALIKE, output_type="ndarray")]
-    return components(len(ends), *(pairs.T // 2))
+    return linked_groups(len(ends), *(pairs.T // 2))
 
 
 def _straighten(ends: np.ndarray, chain: np.ndarray) -> ChainLines:
