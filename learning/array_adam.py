@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from beamtwin.learning.predictors.weights import Weights
 
@@ -11,11 +10,6 @@ BETA1 = 0.9
 EPSILON = 1e-8
 LEAST_GRADIENT = 1e-15
 """Added to each. The moments of idle weights would otherwise decay into denormal numbers, which are far slower."""
-
-
-def one_blas_thread() -> threadpool_limits:
-    """Train within this. More threads round differently, and on a busy machine they are many times slower."""
-    return threadpool_limits(1, user_api="blas")
 
 
 class ArrayAdam:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from beamtwin.common import progress
 from beamtwin.common.arguments import checked
@@ -89,7 +90,7 @@ def fit(
     if not model.reads_powers or not np.isfinite(train.power[:, 0] if supervision == "powers" else np.nan).any():
         supervision = "labels"
     start = _uncalibrated(start_from.weights) if start_from else None
-    with progress.task(f"Fitting {model.name}", None):
+    with progress.task(f"Fitting {model.name}", None), _one_blas_thread():
         weights = model.fit(train, val, Setup(seed, supervision, device, start, effort, rate_scale))
     record = {"data": train.name, "origin": train.origin, "supervision": supervision, "seed": seed}
     record |= {"train_frames": len(train), "val_frames": len(val), "layer": train.view.layer_name}
@@ -107,7 +108,8 @@ def fit(
     if start_from and np.isin(np.concatenate([train.moment_id, val.moment_id]), start_from.seen).any():
         return replace(predictor, weights=_uncalibrated(weights))  # no frame is sure to be new to it
     if learns_beams and len(val) and HELD_OUT not in weights and not model.learns_from_val:
-        logits = np.concatenate([logits for _, logits in predictor.logits(val)])
+        with _one_blas_thread():
+            logits = np.concatenate([logits for _, logits in predictor.logits(val)])
         return replace(predictor, weights=weights | calibration(logits, val.beam, val.pass_id))
     return predictor
 
@@ -209,6 +211,11 @@ def _check_start(start: Predictor, model: Model, train: Dataset) -> None:
             f"Can't fine-tune {start.name} with {start.num_outputs} beams into {model.name} with {num_outputs}. "
             "Start from the same network and codebook."
         )
+
+
+def _one_blas_thread() -> threadpool_limits:
+    """More threads round differently, and on a busy machine they are many times slower."""
+    return threadpool_limits(1, user_api="blas")
 
 
 def _uncalibrated(weights: Weights) -> Weights:

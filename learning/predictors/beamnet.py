@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from beamtwin.learning.array_adam import one_blas_thread
 from beamtwin.learning.features import Array
 from beamtwin.learning.inputs import Input
 from beamtwin.learning.predictors.arrays import last_axis_softmax
@@ -67,12 +66,11 @@ class BeamNet(ArrayModel):
 
     def fit(self, train: Dataset, val: Dataset, setup: Setup) -> Weights:
         examples = Examples.read(self, train, val, setup)
-        with one_blas_thread():
-            if self.input.kind in POINTS and self.input.window == 1 and train.beam_layout.is_one_row:
-                return train_beamnet(self.input, examples, setup)
-            from beamtwin.learning.predictors.fusion.training import train_fused  # which loads torch
+        if self.input.kind in POINTS and self.input.window == 1 and train.beam_layout.is_one_row:
+            return train_beamnet(self.input, examples, setup)
+        from beamtwin.learning.predictors.fusion.training import train_fused  # which loads torch
 
-            return train_fused(self._source, examples, train, setup)
+        return train_fused(self._source, examples, train, setup)
 
     @property
     def _source(self) -> Input:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from beamtwin.common.seeds import stream
-from beamtwin.learning.array_adam import ArrayAdam, one_blas_thread
+from beamtwin.learning.array_adam import ArrayAdam
 from beamtwin.learning.features import Array
 from beamtwin.learning.inputs import BOX, POSITION, Input, named_input
 from beamtwin.learning.predictors.arrays import last_axis_softmax, relu
@@ -45,14 +45,13 @@ class Mlp(ArrayModel):
         trained = [name for name in start if name.startswith(("weight", "bias"))]
         optimiser = ArrayAdam(start, dict.fromkeys(trained, recipe.weight_decay))
         weights, best, best_score = optimiser.weights, start, -1
-        with one_blas_thread():
-            for epoch, (rate, batches) in enumerate(epochs_of(recipe, setup, len(train))):
-                for batch in batches:
-                    gradients = cross_entropy_gradients(weights, values[batch], train.beam[batch], self.hidden_layers)
-                    optimiser.step(gradients, rate)
-                score = np.sum(self.logits(np, weights, val_inputs).argmax(axis=1) == val.beam) if len(val) else epoch
-                if score > best_score:
-                    best, best_score = copy.deepcopy(weights), score
+        for epoch, (rate, batches) in enumerate(epochs_of(recipe, setup, len(train))):
+            for batch in batches:
+                gradients = cross_entropy_gradients(weights, values[batch], train.beam[batch], self.hidden_layers)
+                optimiser.step(gradients, rate)
+            score = np.sum(self.logits(np, weights, val_inputs).argmax(axis=1) == val.beam) if len(val) else epoch
+            if score > best_score:
+                best, best_score = copy.deepcopy(weights), score
         return best
 
     def _scaled(self, weights: Mapping[str, Array], inputs: Array) -> Array:
@@ -67,7 +66,7 @@ class Mlp(ArrayModel):
         if self.input.kind == "position":
             weights = {"centre": inputs.mean(axis=0), "spread": np.maximum(inputs.std(axis=0), 1.0)}
         weights |= he_weights(rng, [inputs.shape[1], *[WIDTH] * self.hidden_layers, num_beams])
-        bends = (rng.choice(inputs, WIDTH) - weights.get("centre", 0)) / weights.get("spread", 1)
+        bends = self._scaled(weights, rng.choice(inputs, WIDTH))
         weights["bias0"] = -(bends * weights["weight0"].T).sum(axis=1)
         return as_float32(weights)
 

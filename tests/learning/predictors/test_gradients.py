@@ -90,12 +90,12 @@ assert "torch" not in sys.modules
 
 @pytest.mark.parametrize("name", ["beamnet", "bbox-mlp"])
 def test_a_model_does_not_depend_on_the_threads_of_blas(name):
-    box = np.random.default_rng(0).uniform(0.2, 0.8, (256, 4))
+    box = np.random.default_rng(0).uniform(0.2, 0.8, (1280, 4))
     data = Dataset.from_arrays(box=box, beam=(256 * box[:, 0]).astype(int), num_beams=256)
-    weights = []
+    train, val, weights = data.subset(slice(256)), data.subset(slice(256, None)), []
     for threads in (1, 2):
         with threadpool_limits(threads, user_api="blas"):
-            weights.append(fit(name, data, effort=0.05).weights)
+            weights.append(fit(name, train, val, effort=0.05).weights)
     np.testing.assert_equal(*weights)
 
 
