@@ -17,7 +17,6 @@ class CameraAndLastBeam(Policy):
     """Probes the beam that served last, and with the rest of the budget those that the sensors find likeliest."""
 
     name = "ours"
-    uses_sensors = True
 
     def reset(self):
         self.beam = None

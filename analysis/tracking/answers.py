@@ -1,6 +1,6 @@
 """What the rows of `track` say, in words: how many probes the sensors are worth, and what foresight saves."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -18,15 +18,18 @@ LEAST_SAVING = 0.1
 SENSORS = {"position": "GPS", "lidar": "LiDAR", "radar": "radar", "boxes": "the camera"}
 
 
-def answers(rows: Sequence[Row], frames: Sequence[pd.DataFrame], inputs: Sequence[str], folded: bool) -> list[str]:
-    """frames: each row's table of frames. inputs: what the sensors' predictor read."""
+def answers(
+    rows: Sequence[Row], frames: Sequence[pd.DataFrame], read: Mapping[str, Sequence[str]], folded: bool
+) -> list[str]:
+    """frames: each row's table of frames. read: the sensors' fields that each policy read."""
     widen = FOLDS_WIDEN_GAIN if folded else 1.0
     paired = [row | {"frames": table} for row, table in zip(rows, frames, strict=True)]
     trackers = [row for row in paired if not row.get("is_handover")]
     seeing, blind = ([row for row in trackers if row["uses_sensors"] is wanted] for wanted in (True, False))
-    said = []
-    if seeing and blind and inputs:
-        said += _probes_saved(seeing, blind, _sensors(inputs)) + _loss_saved(seeing, blind, _sensors(inputs), widen)
+    seeing, said = [row for row in seeing if read[row["policy"]]], []
+    if seeing and blind:
+        said += _probes_saved(seeing, blind, _sensors([field for row in seeing for field in read[row["policy"]]]))
+        said += _loss_saved(seeing, blind, read, widen)
     return said + _outage_saved(paired, widen)
 
 
@@ -97,12 +100,15 @@ def _fewest(rows: Sequence[Row], target_db: float) -> tuple[float, str]:
     return min(needed, key=lambda pair: pair[0])
 
 
-def _loss_saved(seeing: Sequence[Row], blind: Sequence[Row], sensors: str, widen: float) -> list[str]:
+def _loss_saved(
+    seeing: Sequence[Row], blind: Sequence[Row], read: Mapping[str, Sequence[str]], widen: float
+) -> list[str]:
     probes = usual_budget(seeing)
     ours, theirs = (
         min((row for row in rows if row["probes"] == probes), key=lambda row: row["power_loss_db"])
         for rows in (seeing, blind)
     )
+    sensors = _sensors(read[ours["policy"]])
     if max(ours["power_loss_db"], theirs["power_loss_db"]) < NO_LOSS_DB:
         return [f"With {budget_text(probes)}, {theirs['policy']} loses under {NO_LOSS_DB} dB without {sensors}."]
     table = ours["frames"]

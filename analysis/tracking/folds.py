@@ -129,9 +129,10 @@ class Part:
 
     def track(self, trackers: Sequence[Policy], probes: float) -> Tracked:
         """trackers: one for each group."""
-        whole = Tracked(np.empty(len(self.data), np.int32), np.empty(len(self.data), np.int32))
+        whole = Tracked(np.empty(len(self.data), np.int32), np.empty(len(self.data), np.int32), set())
         for rows, recording, tracker in zip(self.rows, self.recordings, trackers, strict=True):
-            whole.beam[rows], whole.probes[rows] = replay(tracker, recording, probes, self.plan.has_handover)
+            whole.beam[rows], whole.probes[rows], read = replay(tracker, recording, probes, self.plan.has_handover)
+            whole.read.update(read)
         return whole
 
     def timed_track(self, trackers: Sequence[Policy], probes: float) -> Timed:
@@ -147,12 +148,17 @@ class Part:
 
 
 def outcome_of(test: Part, run: Timed, strategy: Strategy, trained_on: Links | None) -> dict[str, Any]:
-    """`step_ms`, and (test frame,) arrays by name. trained_on: what a handover rule learns from, if one runs."""
-    outcome = {"step_ms": run.step_ms, "beam": run.tracked.beam, "probes": run.tracked.probes}
-    return outcome | (_service(test, run.tracked, strategy, trained_on) if is_traced(test.plan.data) else {})
+    """`step_ms`, the sensors' fields that were `read`, and (test frame,) arrays by name.
+
+    trained_on: what a handover rule learns from, if one runs.
+    """
+    outcome: dict[str, Any] = {"step_ms": run.step_ms, "beam": run.tracked.beam, "probes": run.tracked.probes}
+    if is_traced(test.plan.data):
+        outcome |= _service(test, run.tracked, strategy, trained_on)
+    return outcome | {"read": sorted(run.tracked.read | outcome.get("read", set()))}
 
 
-def _service(test: Part, tracked: Tracked, strategy: Strategy, trained_on: Links | None) -> dict[str, np.ndarray]:
+def _service(test: Part, tracked: Tracked, strategy: Strategy, trained_on: Links | None) -> dict[str, Any]:
     """Whether each link serves, for what share of its frame, and at what rate. The user listens to all its probes."""
     links, interruptions, probes = test.links(tracked), test.plan.interruptions, tracked.probes.copy()
     if trained_on is None:

@@ -12,6 +12,7 @@ from beamtwin.analysis.scoring import FOLDS_WIDEN_SCORE, frame_kinds, link_colum
 from beamtwin.analysis.tracking.answers import answers, least_loss
 from beamtwin.analysis.tracking.folds import Plan
 from beamtwin.analysis.tracking.plots import draw_budgets, tracking_sections
+from beamtwin.learning.policies.base import EVIDENCE
 from beamtwin.learning.policies.loop import loss_db
 from beamtwin.learning.policies.recording import is_traced
 from beamtwin.learning.scores import shortfall_db, true_or_measured
@@ -28,15 +29,16 @@ def make_results(plan: Plan, splits: Sequence[Split], by_fold: Sequence[Sequence
     test, widen = plan.data.subset(frames), FOLDS_WIDEN_SCORE if len(splits) > 1 else 1.0
     which = {"frame_id": test.frame_id, "pass_id": test.pass_id, **link_columns(test), "best_beam": test.beam}
     lost_db = _lost_pass_db(test)
-    rows, tables = [], []
+    rows, tables, sensors = [], [], _sensors_read(plan, by_fold)
     for (strategy, probes), *folds in zip(plan.runs, *by_fold, strict=True):
-        outcome = {name: np.hstack([fold[name] for fold in folds]) for name in folds[0]}
+        outcome = {name: np.hstack([fold[name] for fold in folds]) for name in folds[0] if name != "read"}
         outcome["loss_db"] = loss_db(test, outcome["beam"])
         row = {"policy": strategy.name, "probes": probes, "probes_used": float(outcome["probes"].mean())}
         row |= _beam_scores(outcome, test, lost_db, widen)
         if is_traced(test):
             row |= _service_scores(outcome, test, widen)
-        row |= {"uses_sensors": strategy.uses_sensors, "step_ms": float(outcome.pop("step_ms").mean())}
+        row["uses_sensors"] = strategy.uses_sensors or bool(sensors[strategy.name])
+        row["step_ms"] = float(outcome.pop("step_ms").mean())
         rows.append(row | {"is_handover": strategy.is_handover} if plan.has_handover else row)
         outcome.pop("duration_s", None)
         tables.append(pd.DataFrame({"policy": strategy.name, "budget": probes} | which | outcome))
@@ -48,7 +50,7 @@ def make_results(plan: Plan, splits: Sequence[Split], by_fold: Sequence[Sequence
     details["inputs"] = plan.inputs
     if plan.has_handover:
         details |= {"interruption_s": plan.interruptions.handover_s, "recovery_s": plan.interruptions.recovery_s}
-    details["verdicts"] = answers(rows, tables, details["inputs"], len(splits) > 1)
+    details["verdicts"] = answers(rows, tables, sensors, len(splits) > 1)
     shown = ["policy", "probes", "probes_used", "top1", "power_loss_db", "net_rate", "outage_percent", "handovers"]
     return Results(
         f"Beam tracking on {plan.data.name}",
@@ -61,6 +63,18 @@ def make_results(plan: Plan, splits: Sequence[Split], by_fold: Sequence[Sequence
         answers=details["verdicts"] or [least_loss(rows)],
         charts={"": draw_budgets},
     )
+
+
+def _sensors_read(plan: Plan, by_fold: Sequence[Sequence[Outcome]]) -> dict[str, list[str]]:
+    """By policy: the sensors' fields that it read, at any budget and in any fold."""
+    read: dict[str, set[str]] = {strategy.name: set() for strategy, _ in plan.runs}
+    for outcomes in by_fold:
+        for (strategy, _), outcome in zip(plan.runs, outcomes, strict=True):
+            read[strategy.name].update(outcome["read"])
+    return {
+        name: [*(plan.inputs if EVIDENCE in fields else ()), *sorted(fields - {EVIDENCE})]
+        for name, fields in read.items()
+    }
 
 
 def _lost_pass_db(test: Dataset) -> float:

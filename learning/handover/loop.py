@@ -1,7 +1,9 @@
 """Handover in closed loop: after each moment's measurements, a rule names the station for the next."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +12,8 @@ from beamtwin.common.errors import InputError
 from beamtwin.learning.handover.cells import Links
 
 SLACK_S = 1e-9
+COVER_FIELDS = ("boxes", "position")
+"""The sensors' fields that `Report.cover` is made from."""
 
 
 @dataclass(frozen=True)
@@ -56,10 +60,14 @@ class Report(NamedTuple):
     """Of each station's tracked beam, as measured."""
     duration_s: float
     """Until the next moment."""
-    cover: np.ndarray | None
-    """(station, feature) by `cover_features`, for a rule that `uses_sensors`."""
+    read_cover: Callable[[], np.ndarray]
     outage_db: float = -math.inf
     """The SNR under which the serving link is out."""
+
+    @property
+    def cover(self) -> np.ndarray:
+        """(station, feature) by `cover_features`. A rule that reads it counts as using the sensors."""
+        return self.read_cover()
 
 
 class Handover:
@@ -70,6 +78,7 @@ class Handover:
     tracker = "filter"
     """The policy that tracks each link's beam."""
     uses_sensors = False
+    """As a policy's."""
 
     def __init_subclass__(cls) -> None:
         cls.name = vars(cls).get("name", cls.__name__)
@@ -86,7 +95,7 @@ class Handover:
 
 
 class Service(NamedTuple):
-    """Each is (frame,), by link."""
+    """The arrays are (frame,), by link."""
 
     serving: np.ndarray
     """Whether this link is the user's in this moment."""
@@ -94,6 +103,8 @@ class Service(NamedTuple):
     """Of the frame's time: 0 on a link that is out or not serving, and less than 1 during an interruption."""
     handover: np.ndarray
     """Whether the user leaves this link after this moment."""
+    read: set[str]
+    """The sensors' fields that the rule asked for."""
 
     def outage_percent(self) -> float:
         return 100 * (1 - float(self.served_share[self.serving].mean()))
@@ -102,7 +113,13 @@ class Service(NamedTuple):
 def serve(rule: Handover, links: Links, interruptions: Interruptions, most_moments: float = math.inf) -> Service:
     """Run a rule over every user's passes, or over the first that hold `most_moments`."""
     cells, moments = links.cells, 0
-    service = Service(*(np.zeros(len(links.usable), kind) for kind in (bool, float, bool)))
+    count = len(links.usable)
+    service = Service(np.zeros(count, bool), np.zeros(count), np.zeros(count, bool), set())
+
+    def read_cover(rows: np.ndarray) -> np.ndarray:
+        service.read.update(COVER_FIELDS)
+        return cells.cover[rows]
+
     for rows in cells.passes:
         if moments >= most_moments:
             break
@@ -116,7 +133,7 @@ def serve(rule: Handover, links: Links, interruptions: Interruptions, most_momen
             serving = connection.serving
             stations.append(serving)
             shares.append(connection.served_share(duration_s) * usable[step][serving])
-            cover = cells.cover[rows[step]] if rule.uses_sensors else None
+            cover = partial(read_cover, rows[step])
             target = rule.step(Report(serving, snr_db[step], duration_s, cover, outage_db[serving]))
             if not isinstance(target, int | np.integer) or not 0 <= target < rows.shape[1]:
                 raise InputError(f"{rule.name}.step returned {target!r}. Return a station, 0 to {rows.shape[1] - 1}.")

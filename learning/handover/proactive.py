@@ -45,7 +45,7 @@ class Proactive(Handover):
         self.measured = [report.snr_db, *self.measured[: max(PAST)]]
         past = np.array([self.measured[min(age, len(self.measured) - 1)] for age in PAST])
         first, first_bias, last, last_bias = self.layers
-        hidden = _inputs(past, report.cover) @ first + first_bias
+        hidden = _inputs(past, report.cover if self.uses_sensors else None) @ first + first_bias
         chance = expit(hidden * expit(hidden) @ last + last_bias)
 
         ahead = np.zeros(len(chance))

@@ -15,6 +15,8 @@ ROUNDING = 1e-6
 """Added before a fractional budget is rounded down, so that ten frames of 0.1 make one probe."""
 KEPT_SHARE = 0.75
 """An overdraft must leave the frames that remain this share of their budget, so that the last ones don't starve."""
+EVIDENCE = "frame.evidence"
+"""Among the fields that a policy read, it stands for the inputs of the sensors' predictor."""
 
 
 class Policy:
@@ -23,7 +25,7 @@ class Policy:
     name = "Policy"
     """What its rows are called; by default, as its class."""
     uses_sensors = False
-    """Whether it reads `frame.evidence` or another sensor. The report sets such policies against the others."""
+    """Whether it is meant for data with sensors. A policy that reads one counts as using them, whatever this says."""
 
     def __init_subclass__(cls) -> None:
         cls.name = vars(cls).get("name", cls.__name__)
@@ -63,6 +65,7 @@ class Frame:
         self._unspent = int(budget * len(recording) + ROUNDING)
         self._probed: list[int] = []
         self._spent = self._allowed = 0
+        self._read: set[str] = set()
 
     @property
     def allowance(self) -> int:
@@ -73,10 +76,12 @@ class Frame:
     def evidence(self) -> np.ndarray | None:
         """(beam,): the chance that each beam is the best, by the sensors alone. None where they saw nothing."""
         recording = self._recording
+        self._read.add(EVIDENCE)
         return recording.evidence[self._row].copy() if recording.has_evidence[self._row] else None
 
     def sensed(self, field: str) -> np.ndarray:
         """This frame's value of a sensor's field, as an input names it. "box" and "position" are NaN where absent."""
+        self._read.add(field)
         return self._recording.sensed(field, self._row)
 
     def probe(self, beams: ArrayLike) -> np.ndarray:

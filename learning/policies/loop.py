@@ -21,6 +21,8 @@ class Tracked(NamedTuple):
     """int (frame,): the beam that served."""
     probes: np.ndarray
     """int (frame,): how many were measured."""
+    read: set[str]
+    """The sensors' fields that the policy asked for, and EVIDENCE if it asked for that."""
 
 
 def replay(policy: Policy, recording: Recording, probes: float, monitored: bool = False) -> Tracked:
@@ -44,7 +46,7 @@ def replay(policy: Policy, recording: Recording, probes: float, monitored: bool 
             beams.append(beam)
             spent.append(frame._spent)
             before_s = time_s
-    return Tracked(np.array(beams), np.array(spent))
+    return Tracked(np.array(beams), np.array(spent), frame._read)
 
 
 def loss_db(data: Dataset, beam: np.ndarray) -> np.ndarray:

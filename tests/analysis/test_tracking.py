@@ -181,3 +181,36 @@ def test_the_probes_needed_lie_on_the_curve():
     assert probes_needed(rows, 0.1) == pytest.approx(3)
     assert probes_needed(rows, 1.0) == 1
     assert probes_needed(rows, 0.01) == np.inf
+
+
+class ByEvidence(Policy):
+    def step(self, frame):
+        return 0 if frame.evidence is None else int(frame.evidence.argmax())
+
+
+class ByPosition(Policy):
+    def step(self, frame):
+        return 20 + int(frame.sensed("position")[0] > 0)
+
+
+@pytest.mark.parametrize(("policy", "sensors"), [(ByEvidence, "the camera"), (ByPosition, "GPS")])
+def test_a_policy_counts_as_using_the_sensors_that_it_reads(street, tmp_path, policy, sensors):
+    results = track(street, [policy, Fixed], 1, model="knn", workers=1, output=tmp_path)
+    assert [row["uses_sensors"] for row in results.rows] == [True, False]
+    assert f"dB with {sensors}, and Fixed" in results.answers[0]
+
+
+def test_any_rule_may_read_the_cover_and_then_counts_as_using_the_sensors():
+    class Stay(Handover):
+        tracker = "exhaustive"
+
+        def step(self, report):
+            return report.serving
+
+    class LeastCovered(Stay):
+        def step(self, report):
+            return int(report.cover[:, 0].argmin())
+
+    corridor = beamtwin.simulate("corridor", frames=80, seed=2, images=False, overrides={"traffic.frame_rate_hz": 2})
+    rows = track(corridor, [LeastCovered, Stay], 8, workers=1).rows
+    assert [row["uses_sensors"] for row in rows] == [True, False]

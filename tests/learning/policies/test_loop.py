@@ -59,7 +59,7 @@ def test_a_policy_cannot_see_an_unprobed_beam(name):
         scrambled[row, beams] = data.power[row, beams]
     again = replay(ready(name, 3), Recording(data.replace(power=scrambled), evidence), 3)
     assert first.probes.sum() == sum(map(len, spy.probed)) > 0
-    np.testing.assert_array_equal(again, first)
+    np.testing.assert_array_equal([again.beam, again.probes], [first.beam, first.probes])
 
 
 @pytest.mark.parametrize("name", POLICIES)
@@ -70,7 +70,7 @@ def test_a_policy_cannot_see_the_future(name):
     power[now:], other_evidence[now:] = power[now:, ::-1], evidence[now:, ::-1]
     first = replay(ready(name, 3), Recording(data, evidence), 3)
     again = replay(ready(name, 3), Recording(data.replace(power=power), other_evidence), 3)
-    np.testing.assert_array_equal(np.array(again)[:, :now], np.array(first)[:, :now])
+    np.testing.assert_array_equal([again.beam[:now], again.probes[:now]], [first.beam[:now], first.probes[:now]])
     assert (again.beam[now:] != first.beam[now:]).any()
 
 
