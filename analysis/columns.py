@@ -1,4 +1,4 @@
-"""Joining, turning and looking up the arrays that studies pass around, with a value for each frame."""
+"""Joining and turning the arrays that studies pass around, with a value for each frame."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -14,12 +14,6 @@ def end_to_end(parts: Sequence[Mapping[str, np.ndarray]], axis: int = 0) -> dict
 def joined_folds(by_seed: Iterable[Iterable[Mapping[str, np.ndarray]]], name: str) -> np.ndarray:
     """(seed, frame, ...): the array of this name in each seed's folds, with the folds' frames end to end."""
     return np.stack([np.concatenate([fold[name] for fold in folds]) for folds in by_seed])
-
-
-def places_of(wanted: np.ndarray, among: np.ndarray) -> np.ndarray:
-    """Where each wanted value stands in `among`, which holds them all, in any order."""
-    order = np.argsort(among, kind="stable")
-    return order[np.searchsorted(among, wanted, sorter=order)]
 
 
 def as_rows(columns: Mapping[str, np.ndarray]) -> list[dict[str, Any]]:

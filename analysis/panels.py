@@ -16,7 +16,7 @@ from beamtwin.common.errors import InputError
 from beamtwin.scenes.scenario import Scenario
 from beamtwin.scenes.station import Station
 from beamtwin.scenes.streets import build_site
-from beamtwin.scenes.world import Pass, mount_axes, to_world
+from beamtwin.scenes.world import Pass, to_world
 from beamtwin.sim.camera.lens import Lens
 from beamtwin.sim.camera.overhead import overhead_map
 from beamtwin.sim.data.beam_layout import BeamLayout
@@ -172,8 +172,7 @@ def _beam_cone(data: Dataset, frame: int, around_deg: np.ndarray, of_row: bool =
     local = np.stack(np.broadcast_arrays(np.tan(angle), -np.sin(around), np.cos(around)), axis=1) * np.cos(angle)
     if of_row:
         local = local[:, [1, 0, 2]]
-    axes = mount_axes(station.yaw_deg + station.array.yaw_deg, station.array.tilt_deg)
-    return local @ axes * np.linalg.norm(data.true_position[frame])
+    return local @ station.array_axes * np.linalg.norm(data.true_position[frame])
 
 
 def _draw_bodies(axes: Axes, now: Pass, origin_m: np.ndarray) -> None:

@@ -131,7 +131,7 @@ def run(
 
 
 def _load_libraries() -> None:
-    """A worker gets ready to train and to draw, while the command checks its settings."""
+    """A worker imports PyTorch, which is slow, while the command checks its settings."""
     import_module("beamtwin.learning.loop")
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from beamtwin.analysis.columns import as_rows, places_of
+from beamtwin.analysis.columns import as_rows
 from beamtwin.analysis.results import Results
 from beamtwin.analysis.scoring import link_columns
 from beamtwin.common.arguments import checked
@@ -26,6 +26,7 @@ from beamtwin.learning.tasks.base import Classification, numbered_columns
 from beamtwin.learning.tasks.beam import BEAM
 from beamtwin.learning.tasks.blockage import Blockage
 from beamtwin.sim.data.dataset import Dataset
+from beamtwin.sim.data.groups import places_of
 from beamtwin.sim.data.links import has_many_links
 from beamtwin.sim.data.opening import open_data
 from beamtwin.sim.data.sites import conditions
@@ -133,8 +134,18 @@ def _input_notes(predictor: Predictor, groups: list[Dataset]) -> list[str]:
 
 def _frame_names(frames: Dataset, whole: Dataset) -> list[dict[str, Any]]:
     """Each frame's number in the data as it was given, its name, its link and its moment."""
-    numbers = places_of(frames.frame_id, whole.frame_id) if len(frames) < len(whole) else np.arange(len(whole))
-    return as_rows({"frame": numbers, "name": frames.frame_name} | link_columns(frames))
+    return as_rows({"frame": _frame_numbers(frames, whole), "name": frames.frame_name} | link_columns(frames))
+
+
+def _frame_numbers(frames: Dataset, whole: Dataset) -> np.ndarray:
+    """Two recordings of one drive have the same `frame_id`s, so an id tells a frame only within one dataset."""
+    if frames.source is whole.source:
+        return places_of(frames.rows, whole.rows) if len(frames) < len(whole) else np.arange(len(whole))
+    numbers = np.empty(len(frames), int)  # a lent camera's view has rows of its own, and joins the members anew
+    for member_id, (places, member) in enumerate(whole.members()):
+        own = frames.member_id == member_id
+        numbers[own] = places[places_of(frames.frame_id[own], member.frame_id)]
+    return numbers
 
 
 def _beams(predictor: Predictor, frames: Dataset, top: int, confidence: float) -> list[dict[str, Any]]:

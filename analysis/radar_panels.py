@@ -49,7 +49,7 @@ def radar_plot(data: Dataset, frame: int) -> Plot:
 
 def _user_seen(data: Dataset, frame: int) -> tuple[float, float, float]:
     """The true speed, angle and range of the UE's antenna; NaN where they are not known."""
-    if data.scenario is None or data.source.about.seed is None or np.isnan(data.true_position[frame, 0]):
+    if not data.source.about.is_traced or np.isnan(data.true_position[frame, 0]):
         return np.nan, np.nan, np.nan
     station = sensing_station(data, frame)
     drive, step = data.drive(frame)

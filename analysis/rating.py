@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from beamtwin.analysis.columns import places_of
 from beamtwin.analysis.prediction_files import Rankings, frames_of, is_beamtwins, rankings_of, read_table
 from beamtwin.analysis.results import Results
 from beamtwin.analysis.scoring import score_row
@@ -21,6 +20,7 @@ from beamtwin.learning.scores import KEPT, TOP_K
 from beamtwin.learning.tasks.beam import BEAM
 from beamtwin.learning.windows import shifted_frames
 from beamtwin.sim.data.dataset import Dataset
+from beamtwin.sim.data.groups import places_of
 from beamtwin.sim.data.opening import open_data
 
 if TYPE_CHECKING:

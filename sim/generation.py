@@ -12,7 +12,7 @@ from beamtwin.common.errors import InputError
 from beamtwin.common.executor import Executor
 from beamtwin.common.files import FileVersion, StrPath, file_version
 from beamtwin.common.machine import memory_bytes
-from beamtwin.common.references import imported
+from beamtwin.common.references import instance_of
 from beamtwin.scenes.materials import describe, range_notes
 from beamtwin.scenes.scenario import Overrides, Scenario, load
 from beamtwin.scenes.scenario_files import file_hashes, files_read, scenario_inputs
@@ -112,8 +112,7 @@ def simulate_moment(scenario: Scenario, seed: int, pass_id: int, moment: Pass, s
 def own_sensors(sensors: Sequence[Sensor | type | str] | Sensor | type | str) -> tuple[Sensor, ...]:
     """A user's sensors as instances, however they were given."""
     listed = [sensors] if isinstance(sensors, Sensor | type | str) else sensors
-    found = [imported(sensor) if isinstance(sensor, str) else sensor for sensor in listed]
-    return tuple(sensor() if isinstance(sensor, type) else sensor for sensor in found)
+    return tuple(instance_of(sensor, Sensor, "sensor") for sensor in listed)
 
 
 def _record_shard(recorder: Recorder, versions: dict[Path, FileVersion], passes: list[PlannedPass]) -> Shard:

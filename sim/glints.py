@@ -9,8 +9,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.constants import speed_of_light
 
+from beamtwin.common.constants import LIGHT_MPS
 from beamtwin.scenes.bodies.designs import MODELS
 from beamtwin.scenes.station import Station
 from beamtwin.scenes.world import Pass, Site, to_world
@@ -79,14 +79,14 @@ class GlintingTracer:
         normal, _ = _unit_and_length(from_station + from_user)
         mirror = 2 * normal[:, :, None] * normal[:, None, :] - np.eye(3)
         polarisation = np.einsum("pia,pab,pjb->pij", _theta_and_phi(from_user), mirror, _theta_and_phi(from_station))
-        wavelength_m = speed_of_light / self._radio.carrier_hz
+        wavelength_m = LIGHT_MPS / self._radio.carrier_hz
         spreading = np.sqrt(self._radio.glint_m2 / (4 * np.pi)) / (station_range_m * user_range_m)
         # Close to an antenna that equation fails. A convex corner never returns more than a flat mirror.
         amplitude = wavelength_m / (4 * np.pi) * np.minimum(spreading, 1 / (station_range_m + user_range_m))
         is_first = np.arange(depth) == 0
         return Paths(
             offsets=np.searchsorted(frame, np.arange(len(a_pass) + 1)),
-            delay_s=(station_range_m + user_range_m) / speed_of_light,
+            delay_s=(station_range_m + user_range_m) / LIGHT_MPS,
             station_direction=from_station,
             user_direction=from_user,
             jones=(amplitude[:, None, None] * polarisation).astype(complex),
@@ -102,7 +102,7 @@ class GlintingTracer:
 def is_glint(paths: Paths) -> np.ndarray:
     """bool (path,): one reflection whose wave starts anew at the reflector, where a flat face's starts at an image."""
     is_reflection = (paths.bounces == 1) & (paths.interactions[:, 0] == Interaction.REFLECTION)
-    return is_reflection & (paths.radii_m[:, 0] < 0.999 * speed_of_light * paths.delay_s)
+    return is_reflection & (paths.radii_m[:, 0] < 0.999 * LIGHT_MPS * paths.delay_s)
 
 
 def _glinting_corners(

@@ -12,6 +12,7 @@ from beamtwin.scenes.scenario import WORLD_SECTIONS, Scenario
 from beamtwin.scenes.traffic.users import with_users
 from beamtwin.sim.data.combined import CombinedSource
 from beamtwin.sim.data.dataset import Dataset
+from beamtwin.sim.data.groups import places_of
 from beamtwin.sim.data.links import link_code
 from beamtwin.sim.data.opening import open_data
 from beamtwin.sim.data.passes import pass_slices
@@ -150,8 +151,7 @@ def observe_again(
 def same_frames(observed: Dataset, data: Dataset) -> Dataset:
     """The frames of `observed` that have the links and moments of those of `data`, in their order."""
     has, wanted = (link_code(one.station_id, one.user_id) | one.moment.astype(np.uint64) for one in (observed, data))
-    order = np.argsort(has)
-    return observed.subset(order[np.searchsorted(has[order], wanted)])
+    return observed.subset(places_of(wanted, has))
 
 
 class Renewed(CombinedSource):

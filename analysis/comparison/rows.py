@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from beamtwin.analysis.columns import places_of
 from beamtwin.analysis.comparison.blockage import blockage_answers
 from beamtwin.analysis.comparison.entries import Entry, origin_of
 from beamtwin.analysis.comparison.notes import (
@@ -43,6 +42,7 @@ from beamtwin.learning.readers import RADIO
 from beamtwin.learning.tasks.beam import BEAM
 from beamtwin.learning.tasks.blockage import BLOCKAGE
 from beamtwin.sim.data.dataset import Dataset
+from beamtwin.sim.data.groups import places_of
 
 if TYPE_CHECKING:
     import pandas as pd

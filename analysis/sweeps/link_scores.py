@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import fresnel
 
 from beamtwin.analysis.columns import end_to_end
+from beamtwin.common.constants import LIGHT_MPS
 from beamtwin.common.seeds import link_stream
 from beamtwin.common.threads import chunks, thread_map
 from beamtwin.learning.scores import shortfall_db
@@ -17,7 +18,7 @@ from beamtwin.scenes.scenario import Scenario
 from beamtwin.scenes.station import Station
 from beamtwin.sim.data.beam_layout import BeamLayout
 from beamtwin.sim.data.dataset import Dataset
-from beamtwin.sim.link.arrivals import LIGHT_MPS, Arrivals
+from beamtwin.sim.link.arrivals import Arrivals
 from beamtwin.sim.link.codebook import PatternCodebook, WeightCodebook
 from beamtwin.sim.link.link import Link
 from beamtwin.sim.link.power import autocorrelation, trial_channel

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from beamtwin.analysis.twin.given_twin import read_for_twin
-from beamtwin.analysis.twin.prior_site import check_distinct, shares_frames
+from beamtwin.analysis.twin.prior_site import check_distinct
 from beamtwin.common.errors import InputError
 from beamtwin.common.files import StrPath
 from beamtwin.learning.policies.recording import can_replay
 from beamtwin.learning.protocol import Protocol
 from beamtwin.learning.tasks.beam import BEAM
 from beamtwin.sim.data.dataset import Dataset
-from beamtwin.sim.data.drive_ids import drive_ids
+from beamtwin.sim.data.drive_ids import drive_ids, shares_frames
 from beamtwin.sim.data.opening import open_data
 
 

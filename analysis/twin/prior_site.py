@@ -16,6 +16,7 @@ from beamtwin.common.files import StrPath
 from beamtwin.learning.protocol import Protocol
 from beamtwin.scenes.settings.calibration import as_frame_ids
 from beamtwin.sim.data.dataset import Dataset
+from beamtwin.sim.data.drive_ids import shares_frames
 from beamtwin.sim.data.links import on_vehicles
 from beamtwin.sim.data.opening import Data, open_data
 
@@ -80,17 +81,6 @@ def _open_prior(prior: Dataset, data: Dataset) -> Dataset:
             f"{data.num_beams}. Give data from the same testbed."
         )
     return open_station(prior, Protocol(beams=data.num_beams, station=station))[0]
-
-
-def shares_frames(first: Dataset, second: Dataset) -> bool:
-    """Also in a copy whose frames have other names. Measured powers never repeat by chance, unless they are flat."""
-    if np.isin(first.moment_id, second.moment_id).any():
-        return True
-    if first.origin != "measured" or second.origin != "measured":
-        return False
-    powers = first.unchanged().power, second.unchanged().power
-    ours, theirs = (power[np.ptp(power, axis=1) > 0].astype(np.float32) for power in powers)
-    return not {row.tobytes() for row in ours}.isdisjoint(row.tobytes() for row in theirs)
 
 
 def check_distinct(sites: Sequence[Dataset]) -> None:

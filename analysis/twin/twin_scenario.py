@@ -16,6 +16,7 @@ from beamtwin.analysis.twin.car_outline import CAR_HEIGHT_M, CAR_LENGTH_M, CAR_W
 from beamtwin.analysis.twin.fitting import Twin
 from beamtwin.analysis.twin.geometry import SensorFit
 from beamtwin.analysis.twin.tracks import find_lanes
+from beamtwin.scenes.angles import wrapped_deg
 from beamtwin.scenes.scenario import Scenario
 from beamtwin.scenes.streets import lines
 from beamtwin.scenes.world import mount_axes
@@ -39,7 +40,7 @@ def as_scenario(twin: Twin, input: str, fitted_lanes: bool = True) -> Scenario:
     lanes, spread_m = _fitted_lanes(twin, input) if fitted_lanes else ([], 0.0)
     geometry = {
         "site": {"kind": "empty", "lanes": [{"points_m": lane} for lane in lanes or _generic_lanes(twin)]},
-        "base_station": {"position_m": [0.0, 0.0, twin.height_m], "yaw_deg": _wrap(twin.array_yaw_deg)},
+        "base_station": {"position_m": [0.0, 0.0, twin.height_m], "yaw_deg": wrapped_deg(twin.array_yaw_deg)},
         "traffic": _traffic(twin, twin.sensors[input] if fitted_lanes else twin.lead, spread_m),
         "camera": _camera(twin),
         "gps": _gps(twin),
@@ -123,9 +124,9 @@ def _camera(twin: Twin) -> Section:
         "width_px": max(round(width_px), 16),
         "height_px": max(round(height_px), 16),
         "fov_deg": 2 * np.degrees(np.arctan(0.5 / twin.camera.focal_widths)),
-        "yaw_deg": _wrap(heading_deg - twin.array_yaw_deg),
+        "yaw_deg": wrapped_deg(heading_deg - twin.array_yaw_deg),
         "tilt_deg": np.clip(twin.camera.pose.tilt_deg, -89, 89),
-        "roll_deg": _wrap(twin.camera.pose.roll_deg),
+        "roll_deg": wrapped_deg(twin.camera.pose.roll_deg),
         "offset_m": [*-boxes.to_world(boxes.geometry.mean.bias_m)[:2] + 0.0, twin.camera.height_m - twin.height_m],
     }
 
@@ -160,10 +161,6 @@ def _receiver(twin: Twin) -> Section:
     if fit is None:
         return never_in_outage
     return never_in_outage | {"noise_floor": float(f"{fit.floor:.4g}"), "noise_db": round(min(fit.noise_db, 30.0), 3)}
-
-
-def _wrap(angle_deg: float) -> float:
-    return (angle_deg + 180) % 360 - 180
 
 
 def _rounded(value: Any) -> Any:

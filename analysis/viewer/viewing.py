@@ -72,8 +72,13 @@ def _is_data(path: Path) -> bool:
 
 def _tracked(data: Dataset, policy: PolicyLike, probes: float) -> dict[str, np.ndarray]:
     """Each frame's beam, by a policy that learnt from other passes."""
+    import pandas as pd
+
     from beamtwin.analysis.tracking.study import track
 
     results = track(data, policy, probes, folds=max(min(FOLDS, len(np.unique(data.pass_id))), 2))
-    beams = results.tables["frames"].set_index("frame_id")["beam"].reindex(data.frame_id, fill_value=-1)
+    # Not by `frame_id`, which two recordings of one drive share.
+    link = ["station_id", "user_id", "moment"]
+    frames = pd.MultiIndex.from_arrays([data.column(name) for name in link])
+    beams = results.tables["frames"].set_index(link)["beam"].reindex(frames, fill_value=-1)
     return {f"{results.rows[0]['policy']}, {probes:g} probes": beams.to_numpy()}

@@ -39,7 +39,7 @@ class StationCamera:
     def beam_column(self, beam: int) -> float:
         """The image's x at which a beam points."""
         station, camera = self.links.station, self.mast.camera
-        beam_deg = station.yaw_deg + station.array.yaw_deg - self.links.codebook.peak_deg[beam]
+        beam_deg = station.array_yaw_deg - self.links.codebook.peak_deg[beam]
         target_m = station.position_m + FAR_M * mount_axes(beam_deg, 0.0)[2]
         right, _, forward = mount_axes(self.mast.yaw_deg + camera.yaw_deg, 0.0) @ (target_m - self.mast.position_m)
         angle_rad = np.clip(np.arctan2(right, forward), *np.radians([-85, 85]))

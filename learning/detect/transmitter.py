@@ -132,7 +132,7 @@ def _is_on_vehicle(data: Dataset) -> np.ndarray:
     """bool (frame,): false for a fixed UE, and while a simulated UE's vehicle is not in the scene."""
     on_vehicle = ~of_fixed_users(data)
     for frames, member in data.members():
-        if member.scenario is not None and member.source.about.seed is not None:
+        if member.source.about.is_traced:
             on_vehicle[frames] &= np.isfinite(member.true_position[:, 0])
     return on_vehicle
 

@@ -1,11 +1,10 @@
 """Beam trackers and handover rules by name, and users' own."""
 
 import copy
-import inspect
 from dataclasses import dataclass
 
 from beamtwin.common.errors import InputError, suggest
-from beamtwin.common.references import imported
+from beamtwin.common.references import instance_of
 from beamtwin.learning.handover.a3 import A3
 from beamtwin.learning.handover.loop import Handover
 from beamtwin.learning.handover.proactive import Proactive, ProactiveBlind
@@ -64,12 +63,7 @@ def resolve_policy(policy: PolicyLike) -> Policy | Handover:
                 f"There is no policy {policy!r}. {suggest(name, known)} For your own, write module:attribute."
             )
         return known[name]()
-    found = imported(policy) if isinstance(policy, str) else policy
-    if inspect.isclass(found) and issubclass(found, Policy | Handover):
-        try:
-            return found()
-        except TypeError as error:
-            raise InputError(f"Can't make the policy {found.__name__}: {error}.") from error
+    found = instance_of(policy, Policy | Handover, "policy")
     if not isinstance(found, Policy | Handover):
         raise InputError(f"{policy!r} is no policy. Subclass beamtwin.learning.Policy or Handover.")
     return copy.deepcopy(found)

@@ -47,7 +47,7 @@ def check_live(data: Dataset) -> None:
 
 def is_traced(data: Dataset) -> bool:
     """Whether the frames have a link budget and paths, so that an SNR and a rate are known."""
-    return all(member.scenario is not None and member.source.about.seed is not None for _, member in data.members())
+    return all(member.source.about.is_traced for _, member in data.members())
 
 
 class Recording:

@@ -11,6 +11,7 @@ from beamtwin.learning.predictors.networks import Network
 from beamtwin.learning.radar_pictures import SHAPE
 from beamtwin.learning.recipe import Recipe
 from beamtwin.sim.data.dataset import Dataset
+from beamtwin.sim.data.links import station_keys
 
 HARMONICS = 24
 NEAR_CELLS = 6
@@ -55,10 +56,9 @@ class _GpsInRangeCells(Network):
 
     def read(self, data: Dataset) -> Any:
         inputs = super().read(data)
-        radars = np.column_stack([data.member_id, data.station_id])
-        _, first, radar = np.unique(radars, axis=0, return_index=True, return_inverse=True)
+        _, first, radar = np.unique(station_keys(data), return_index=True, return_inverse=True)
         cell_m = np.array([data.radar_scan(frame).settings.max_range_m / SHAPE[1] for frame in first.tolist()])
-        return inputs | {"position": (inputs["position"] / cell_m[radar.ravel(), None]).astype(np.float32)}
+        return inputs | {"position": (inputs["position"] / cell_m[radar, None]).astype(np.float32)}
 
 
 MODELS = {

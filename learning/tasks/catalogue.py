@@ -1,13 +1,12 @@
 """Tasks by name, users' own, and what a model file knows of its task."""
 
-import inspect
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from beamtwin.common.errors import InputError, suggest
-from beamtwin.common.references import imported
+from beamtwin.common.references import instance_of
 from beamtwin.learning.tasks.base import Classification, Regression, Task
 from beamtwin.learning.tasks.beam import BEAM
 from beamtwin.learning.tasks.blockage import BLOCKAGE
@@ -24,12 +23,7 @@ def resolve_task(task: TaskLike) -> Task:
         if task not in TASKS:
             raise InputError(f"There is no task {task!r}. {suggest(task, TASKS)} For your own, write module:attribute.")
         return TASKS[task]
-    found = imported(task) if isinstance(task, str) else task
-    if inspect.isclass(found) and issubclass(found, Task):
-        try:
-            found = found()
-        except TypeError as error:
-            raise InputError(f"Can't make the task {found.name}: {error}.") from error
+    found = instance_of(task, Task, "task")
     if not isinstance(found, Task):
         raise InputError(f"{task!r} is no task. Subclass beamtwin.learning.Classification or Regression.")
     if found.name in TASKS and type(found) is not type(TASKS[found.name]):

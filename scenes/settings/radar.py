@@ -4,9 +4,9 @@ from typing import Annotated, Self
 
 from pydantic import Field, ValidationInfo, model_validator
 
+from beamtwin.common.constants import LIGHT_MPS
 from beamtwin.scenes.settings.base import Point, Settings
 
-LIGHT_MPS = 299_792_458.0
 MAX_FRAME_SAMPLES = 2**23
 """Over all antennas and chirps: 64 MB."""
 MAX_RANGE_M = 1000.0

@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 import shapely
 
+from beamtwin.common.constants import METRES_IN
 from beamtwin.common.errors import InputError
 from beamtwin.common.seeds import stream
 from beamtwin.scenes.settings.site import BaseStation, SiteSettings
@@ -126,7 +127,7 @@ def _metres(tags: dict[str, str], *keys: str) -> float | None:
             number, unit, inches = match.groups()
             value = float(number.replace(",", ".")) + float(inches or 0) / 12
             if 0 < value < 3000:
-                return value * (0.3048 if unit and unit[0] in "f'" else 1.0)
+                return value * (METRES_IN["ft"] if unit and unit[0] in "f'" else 1.0)
         elif not tags[key].startswith("-"):  # data sets write -1 for an unknown height
             log.warning("The map's tag %s=%r is not a number or a length, so it is ignored.", key, tags[key])
     return None

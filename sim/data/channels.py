@@ -8,6 +8,7 @@ from beamtwin.common.errors import InputError
 from beamtwin.sim.data.beam_layout import LAYOUT_DETAIL, BeamLayout
 from beamtwin.sim.data.joined import ONE_MEMBER
 from beamtwin.sim.data.links import CHOOSE_ONE
+from beamtwin.sim.data.stations import radio_stations
 
 if TYPE_CHECKING:
     from beamtwin.sim.data.dataset import Dataset
@@ -50,10 +51,11 @@ def codebook(data: "Dataset") -> "Codebook":
         if any(other.describe() != first.describe() for other in others):
             raise InputError(f"The datasets of {data.name!r} have different codebooks. {ONE_MEMBER}")
         return first
-    links = list(data.links.values()) or [data.link]
-    if any(link.codebook.describe() != links[0].codebook.describe() for link in links[1:]):
+    from beamtwin.sim.link.codebook_making import make_codebook
+
+    whole, *others = map(make_codebook, radio_stations(data))
+    if any(other.describe() != whole.describe() for other in others):
         raise InputError(f"The stations of {data.name!r} have different codebooks. {CHOOSE_ONE}")
-    whole = links[0].codebook
     return whole if data.view.beams_kept is None else whole.select(list(data.view.beams_kept))
 
 

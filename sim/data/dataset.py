@@ -289,11 +289,10 @@ class Dataset(Columns):
         """That station's array, waveform, codebook and receiver."""
         from beamtwin.sim.link import Link
 
-        if not self.station.has_radio:
-            raise InputError(f"Station {self.station.number} of {self.name!r} is a camera alone, and has no radio.")
+        stations.check_radio(self)
         return Link(self.station)
 
-    @property
+    @cached_property
     def codebook(self) -> "Codebook":
         """The beams that `power` and `beam` refer to."""
         return channels.codebook(self)

@@ -74,3 +74,12 @@ def measurement_ids(data: "Dataset") -> np.ndarray:
             is_telling = (np.ptp(power, axis=1) > 0) & (np.bincount(first)[first] == 1)
             ids[frames[is_telling]] = of_power[is_telling]
     return ids
+
+
+def shared_ids(data: "Dataset") -> np.ndarray:
+    """uint64, each once: two datasets have one in common if they share a moment, even under another name."""
+    return np.union1d(data.moment_id, measurement_ids(data))
+
+
+def shares_frames(first: "Dataset", second: "Dataset") -> bool:
+    return bool(np.isin(shared_ids(first), shared_ids(second), assume_unique=True).any())

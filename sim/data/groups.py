@@ -9,6 +9,12 @@ def first_alike(key: np.ndarray) -> np.ndarray:
     return first[same]
 
 
+def places_of(wanted: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """Where each wanted value stands in `among`, which holds them all, in any order."""
+    order = np.argsort(among, kind="stable")
+    return order[np.searchsorted(among, wanted, sorter=order)]
+
+
 def linked_groups(count: int, one: np.ndarray, other: np.ndarray) -> np.ndarray:
     """int (count,): the group of each item, from 0 in order of appearance, where one[n] goes with other[n]."""
     from scipy.sparse import coo_array

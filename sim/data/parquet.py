@@ -65,15 +65,19 @@ def read_arrays(file: Path) -> dict[str, np.ndarray]:
     return {name: _to_numpy(table[name].combine_chunks()) for name in table.column_names}
 
 
-def records_at(table: pa.Table, name: str, field: Field, row: int) -> np.ndarray:
-    """One frame's values of a ragged field."""
-    values, dtype = table[name][row].values, np.dtype(field.dtype)
+def read_records(file: Path, name: str, field: Field) -> Ragged | None:
+    """A ragged field; None if the table does not have it."""
+    table = read_columns(file, [name])
+    if not table.num_columns:
+        return None
+    lists, dtype = table[name].combine_chunks(), np.dtype(field.dtype)
+    offsets, values = _to_numpy(lists.offsets), lists.values
     if dtype.names is None:
-        return _as_type(_to_numpy(values), dtype).reshape(len(values), *field.shape)
+        return Ragged(offsets, _as_type(_to_numpy(values), dtype).reshape(len(values), *field.shape))
     records = np.empty(len(values), dtype)
     for part, part_values in zip(dtype.names, values.flatten(), strict=True):
         records[part] = _to_numpy(part_values)
-    return records
+    return Ragged(offsets, records)
 
 
 def mask_at(table: pa.Table, row: int) -> np.ndarray | None:

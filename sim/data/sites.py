@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from beamtwin.sim.data.drive_ids import measurement_ids
+from beamtwin.sim.data.drive_ids import shared_ids
 from beamtwin.sim.data.groups import linked_groups
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def find_sites(datasets: Sequence["Dataset"]) -> tuple[np.ndarray, tuple[str, ..
 
     @cache
     def ids(number: int) -> np.ndarray:
-        return np.union1d(datasets[number].moment_id, measurement_ids(datasets[number]))
+        return shared_ids(datasets[number])
 
     pairs = []
     for a, b in combinations(range(len(datasets)), 2):

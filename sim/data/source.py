@@ -46,6 +46,11 @@ class About:
     """By `site_id`. Empty unless this is several datasets as one."""
 
     @property
+    def is_traced(self) -> bool:
+        """Whether the frames were simulated from `scenario`, so that they have paths, poses and a link budget."""
+        return self.scenario is not None and self.seed is not None
+
+    @property
     def fields(self) -> Mapping[str, Field]:
         return {**BUILT_IN, **(JOINED if self.site_names else {}), **self.own_fields}
 

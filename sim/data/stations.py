@@ -58,3 +58,17 @@ def only_station(data: "Dataset") -> "Station":
     if len(data.station_numbers) > 1:
         raise InputError(f"{data.name!r} has {len(data.station_numbers)} stations. {CHOOSE_ONE}")
     return data.scenario.station(data.station_numbers[0])
+
+
+def radio_stations(data: "Dataset") -> list["Station"]:
+    """Those of these simulated frames' stations that have a radio. There must be one."""
+    views = [data] if len(data.station_numbers) == 1 else map(data.at_station, data.station_numbers)
+    radios = [view.station for view in views if view.station.has_radio]
+    if not radios:
+        check_radio(data)
+    return radios
+
+
+def check_radio(data: "Dataset") -> None:
+    if not data.station.has_radio:
+        raise InputError(f"Station {data.station.number} of {data.name!r} is a camera alone, and has no radio.")

@@ -22,6 +22,8 @@ CHECKED_FRAMES = 8
 KEPT_SHARDS = {"image": 1024, "objects": 256, "mask_shape": 32, "drive": 16, "lidar_scan": 1024, "radar_scan": 1024}
 KEPT_OTHERWISE = 8
 """How many shards of each kind stay in memory, some tens of MB each, so that shuffled reading is quick."""
+KEPT_COLUMN_BYTES = 2**24
+"""A column of up to this size is read once for all views, such as a study's folds. A larger one is read for each."""
 
 
 def table_file(folder: Path, table: str, shard: int) -> Path:
@@ -66,6 +68,7 @@ class StoreSource(Source):
         self._check_sizes()
         self._starts = np.cumsum([0] + [shard.frames for shard in manifest.shards])
         self._recent: dict[str, dict[int, Any]] = {}
+        self._columns: dict[tuple[str, int], np.ndarray] = {}
         self._settings_checked = manifest.job_hash is not None
         if manifest.format > 1 and manifest.job_hash is None:
             raise edited_manifest(folder)
@@ -86,20 +89,14 @@ class StoreSource(Source):
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_recent": {}}
+        return self.__dict__ | {"_recent": {}, "_columns": {}}
 
     def column(self, name: str, rows: np.ndarray) -> np.ndarray | None:
-        from beamtwin.sim.data.parquet import read_column
-
         if name not in self.manifest.shards[0].columns:
             return None
-        field = self.about.fields[name]
-        values = field.blank(len(rows), self.about.num_beams)
+        values = self.about.fields[name].blank(len(rows), self.about.num_beams)
         for shard, places, inner in self._by_shard(rows):
-            stored = read_column(file := self._table_file("frames", shard), name, field)
-            if stored.size != self.manifest.shards[shard].frames * np.prod(values.shape[1:]):
-                raise InputError(f"{file} has other frames or beams than {MANIFEST} says. Copy the dataset again.")
-            values[places] = stored[inner].reshape(-1, *values.shape[1:])
+            values[places] = self._shard_column(name, shard)[inner]
         return values
 
     def paths(self, rows: np.ndarray) -> Paths:
@@ -112,7 +109,7 @@ class StoreSource(Source):
         return joined if (np.diff(order) > 0).all() else joined.select(np.argsort(order))
 
     def drive(self, row: int) -> Pass:
-        if self.about.scenario is None or self.about.seed is None:
+        if not self.about.is_traced:
             return super().drive(row)
         shard, table, inner = self._frame(row, "pass_id")
         pass_id = table["pass_id"][inner].as_py()
@@ -137,15 +134,17 @@ class StoreSource(Source):
         return None if table is None else mask_at(table, inner)
 
     def records(self, name: str, row: int) -> np.ndarray | None:
-        from beamtwin.sim.data.parquet import records_at
+        from beamtwin.sim.data.parquet import read_records
 
         field = self.about.fields.get(name)
         if field is None or not field.ragged:
             return None
-        shard, table, inner = self._frame(row, name)
-        if table is not None and field.suffix:
-            return self._scan_file(shard, table[name][inner].as_py())
-        return None if table is None else records_at(table, name, field, inner)
+        if field.suffix:
+            shard, table, inner = self._frame(row, name)
+            return None if table is None else self._scan_file(shard, table[name][inner].as_py())
+        shard = self._shard_of(row)
+        records = self._kept(name, shard, lambda: read_records(self._table_file("frames", shard), name, field))
+        return None if records is None else records[row - self._starts[shard]].copy()
 
     def _scan_file(self, shard: int, name: str | None) -> np.ndarray | None:
         if name is None:
@@ -233,6 +232,21 @@ class StoreSource(Source):
         shard = self._shard_of(row)
         table = self._kept(names[0], shard, lambda: read_columns(self._table_file("frames", shard), names))
         return shard, table if table.num_columns else None, int(row - self._starts[shard])
+
+    def _shard_column(self, name: str, shard: int) -> np.ndarray:
+        from beamtwin.sim.data.parquet import read_column
+
+        file = self._table_file("frames", shard)
+        if (name, shard) in self._columns:
+            return self._columns[name, shard]
+        field, frames = self.about.fields[name], self.manifest.shards[shard].frames
+        stored, one_frame = read_column(file, name, field), field.blank(1, self.about.num_beams)
+        if stored.size != frames * one_frame.size:
+            raise InputError(f"{file} has other frames or beams than {MANIFEST} says. Copy the dataset again.")
+        stored = stored.reshape(frames, *one_frame.shape[1:])
+        if one_frame.nbytes * self.about.num_frames <= KEPT_COLUMN_BYTES:
+            self._columns[name, shard] = stored
+        return stored
 
     def _shard_paths(self, shard: int) -> Paths:
         from beamtwin.sim.data.parquet import read_paths

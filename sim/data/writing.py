@@ -120,6 +120,14 @@ def _numbered(plans: Iterable[tuple[int, T]]) -> Iterable[tuple[int, int, T]]:
         first_frame += frames
 
 
+def _file_stems(contents: Iterable[T], first_frame: int) -> dict[T, str]:
+    """Of each row's picture or scan. One that several rows share is named for the first of them."""
+    stems: dict[T, str] = {}
+    for frame, content in enumerate(contents, first_frame):
+        stems.setdefault(content, f"{frame:09d}")
+    return stems
+
+
 def _write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
     if files:
         with atomic(folder) as draft:
@@ -167,12 +175,12 @@ class _ShardWriter(Generic[T]):
             raise InputError(f"Another job has taken over {self.folder}. Choose another folder.")
 
     def _write_pictures(self, shard: Shard, number: int, first_frame: int) -> list[str | None]:
-        """Returns each row's image file. A picture that several rows share is named for the first of them."""
+        """Returns each row's image file."""
         names: dict[Picture, str] = {}
         files: dict[str, bytes] = {}
-        for frame, picture in enumerate(shard.pictures, first_frame):
-            if picture.image and picture not in names:
-                names[picture] = name = f"{frame:09d}{picture.suffix}"
+        for picture, stem in _file_stems(shard.pictures, first_frame).items():
+            if picture.image:
+                names[picture] = name = stem + picture.suffix
                 files[name] = picture.image
                 if picture.depth:
                     files[depth_name(name)] = picture.depth
@@ -180,14 +188,14 @@ class _ShardWriter(Generic[T]):
         return [names.get(picture) for picture in shard.pictures]
 
     def _write_scans(self, shard: Shard, number: int, first_frame: int) -> dict[str, list[str | None]]:
-        """Returns each row's file for each field that is one. They are shared and named as pictures are."""
+        """Returns each row's file for each field that is one."""
         by_field: dict[str, list[str | None]] = {}
         files: dict[str, bytes] = {}
         for field, scans in shard.files.items():
             names: dict[bytes | None, str] = {}
-            for frame, scan in enumerate(scans, first_frame):
-                if scan and scan not in names:
-                    names[scan] = name = f"{frame:09d}.{field}{self.fields[field].suffix}"
+            for scan, stem in _file_stems(scans, first_frame).items():
+                if scan:
+                    names[scan] = name = f"{stem}.{field}{self.fields[field].suffix}"
                     files[name] = scan
             by_field[field] = [names.get(scan) for scan in scans]
         _write_folder(scan_folder(self.folder, number), files)

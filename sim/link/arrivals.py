@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from beamtwin.common.constants import LIGHT_MPS
 from beamtwin.common.jit import allocating
 from beamtwin.scenes.station import Station
 from beamtwin.sim.end_to_end import EndToEnd
@@ -14,8 +15,6 @@ from beamtwin.sim.link.gas import gas_loss_db_per_km
 from beamtwin.sim.link.user_end import UserEnd, array_axes, user_end, user_fields
 from beamtwin.sim.paths import Paths
 from beamtwin.sim.weather import weather_loss_db_per_km
-
-LIGHT_MPS = 299_792_458.0
 
 _gas_loss_db_per_km = lru_cache(gas_loss_db_per_km)
 

@@ -11,10 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from beamtwin.common.constants import LIGHT_MPS
 from beamtwin.common.jit import FUSED, allocating
 from beamtwin.scenes.settings.link import Panel
 from beamtwin.scenes.station import Station
-from beamtwin.sim.link.arrivals import LIGHT_MPS, Arrivals
+from beamtwin.sim.link.arrivals import Arrivals
 
 LANES = 32
 """Elements summed at a time: with 64 subcarriers their sums stay in the first-level cache."""
@@ -30,7 +31,11 @@ Parts = tuple[float, float]
 def subcarriers_hz(station: Station) -> np.ndarray:
     """(subcarrier,): offsets from the carrier."""
     count = station.ofdm.num_subcarriers
-    return (np.arange(count) - count // 2) * (station.ofdm.bandwidth_mhz * 1e6 / count)
+    return (np.arange(count) - count // 2) * _spacing_hz(station)
+
+
+def _spacing_hz(station: Station) -> float:
+    return station.ofdm.bandwidth_mhz * 1e6 / station.ofdm.num_subcarriers
 
 
 class Band(NamedTuple):
@@ -45,8 +50,7 @@ class Band(NamedTuple):
 
     @classmethod
     def of(cls, station: Station) -> "Band":
-        step_hz = station.ofdm.bandwidth_mhz * 1e6 / station.ofdm.num_subcarriers
-        first_hz = -(station.ofdm.num_subcarriers // 2) * step_hz
+        first_hz, step_hz = float(subcarriers_hz(station)[0]), _spacing_hz(station)
         return cls(station.radio.carrier_hz, first_hz, step_hz, float(station.array.beam_squint))
 
 

@@ -1,17 +1,21 @@
-"""Codebooks: beams given by their weights, or by their measured power alone."""
+"""Codebooks: beams given by their weights, or by their measured power alone.
+
+The kernels are imported where they are called, so that training can describe a codebook without loading Numba.
+"""
 
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from beamtwin.common.errors import InputError
 from beamtwin.scenes.settings.link import PatternTable, WeightTable
-from beamtwin.sim.link.arrivals import Arrivals
-from beamtwin.sim.link.power import pattern_power, planar_power, steered_power, tile_weights, weighted_power
+
+if TYPE_CHECKING:
+    from beamtwin.sim.link.arrivals import Arrivals
 
 Indices = Sequence[int] | np.ndarray | slice
 
@@ -102,10 +106,14 @@ class WeightCodebook:
 
     def beam_power(self, channel: np.ndarray) -> np.ndarray:
         """(frame, beam), from complex (frame, subcarrier, antenna)."""
+        from beamtwin.sim.link.power import weighted_power
+
         return weighted_power(channel, self._tiles, self.num_beams)
 
     @cached_property
     def _tiles(self) -> np.ndarray:
+        from beamtwin.sim.link.power import tile_weights
+
         return tile_weights(self.weights)
 
 
@@ -175,6 +183,8 @@ class SteeredCodebook:
 
     def power_of_lags(self, lags: np.ndarray) -> np.ndarray:
         """(frame, beam), from the channels' `autocorrelation`."""
+        from beamtwin.sim.link.power import steered_power
+
         return steered_power(lags, self.phase_steps_rad)
 
 
@@ -232,6 +242,8 @@ class PlanarCodebook:
 
     def power_of_lags(self, lags: np.ndarray) -> np.ndarray:
         """(frame, beam), from the channels' `autocorrelation`."""
+        from beamtwin.sim.link.power import planar_power
+
         (row_steps_rad, row), (column_steps_rad, column) = self._distinct_steps
         return planar_power(lags, row_steps_rad, column_steps_rad)[:, row, column]
 
@@ -348,12 +360,14 @@ class PatternCodebook:
         angles_deg = np.ravel(angles_deg)
         return self._add(np.arange(len(angles_deg) + 1), np.ones(len(angles_deg)), angles_deg)
 
-    def beam_power(self, arrivals: Arrivals) -> np.ndarray:
+    def beam_power(self, arrivals: "Arrivals") -> np.ndarray:
         """(frame, beam): path powers add."""
         return self._add(arrivals.offsets, arrivals.power, arrivals.angle_deg)
 
     def _add(self, offsets: np.ndarray, power: np.ndarray, angle_deg: np.ndarray) -> np.ndarray:
         """Past the table's ends their values hold, but only in front: what is not tabled behind is not heard."""
+        from beamtwin.sim.link.power import pattern_power
+
         heard = (angle_deg >= min(self.angles_deg[0], -90)) & (angle_deg <= max(self.angles_deg[-1], 90))
         place = np.interp(np.nan_to_num(angle_deg), self.angles_deg, np.arange(len(self.angles_deg)))
         return pattern_power(offsets, power * heard, place, np.array(self.power.T, float, order="C"))

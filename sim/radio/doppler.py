@@ -4,8 +4,8 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from scipy.constants import speed_of_light
 
+from beamtwin.common.constants import LIGHT_MPS
 from beamtwin.common.jit import precise
 from beamtwin.common.vectors import Vector
 from beamtwin.scenes.world import Pass
@@ -46,7 +46,7 @@ def with_doppler(paths: Paths, a_pass: Pass, station_m: np.ndarray, carrier_hz: 
     """Paths that another engine found in a pass, with their Doppler shifts."""
     frame, shifts = paths.frame, np.zeros(len(paths.delay_s))
     points = polylines(paths.points_m, paths.interactions, station_m, a_pass.antenna_m[frame])
-    velocity, wavenumber = np.array(a_pass.velocity_mps, float, order="C"), 2 * math.pi * carrier_hz / speed_of_light
+    velocity, wavenumber = np.array(a_pass.velocity_mps, float, order="C"), 2 * math.pi * carrier_hz / LIGHT_MPS
     _shifts(points, paths.bounces, paths.bodies, frame, velocity, ue_velocity(a_pass), wavenumber, shifts)
     return replace(paths, doppler_hz=shifts)
 

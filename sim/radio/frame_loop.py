@@ -6,8 +6,8 @@ from dataclasses import fields
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy.constants import speed_of_light
 
+from beamtwin.common.constants import LIGHT_MPS
 from beamtwin.common.jit import precise
 from beamtwin.common.vectors import Vector
 from beamtwin.sim.paths import Interaction, Paths
@@ -152,7 +152,7 @@ def _write_path(
 ) -> None:
     """Write an accepted candidate to one row of every field of `Paths`."""
     departure, arrival = segment(path, 0)[0], segment(path, path.depth)[0]
-    out.delay_s[row] = path.length / speed_of_light
+    out.delay_s[row] = path.length / LIGHT_MPS
     set_point(out.station_direction, row, departure)
     set_point(out.user_direction, row, scaled(arrival, -1.0))
     for entry in range(4):

@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.constants import speed_of_light
 
+from beamtwin.common.constants import LIGHT_MPS
 from beamtwin.common.errors import InputError
 from beamtwin.common.threads import chunks, num_threads, thread_map
 from beamtwin.scenes.settings.materials import MaterialSettings
@@ -64,7 +64,7 @@ class Tracer:
         site, topology = mesh_geometry(mesh, self.station_m, radio.carrier_hz, self.materials)
         self._precomputed, self._large_site = precompute(site, topology, radio.max_depth)
         self._physics = Physics(
-            wavenumber=2 * math.pi * radio.carrier_hz / speed_of_light,
+            wavenumber=2 * math.pi * radio.carrier_hz / LIGHT_MPS,
             max_depth=radio.max_depth,
             diffraction=radio.diffraction,
             least_power_ratio=10 ** (-radio.diffraction_range_db / 10),

@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
-from scipy.constants import speed_of_light
 
+from beamtwin.common.constants import LIGHT_MPS
 from beamtwin.scenes.streets.lines import unit
 from beamtwin.sim.paths import Interaction, Paths, polylines
 from beamtwin.sim.sionna.scene import SionnaScene
@@ -115,7 +115,7 @@ def _nearest_edge(triangles: np.ndarray, points: np.ndarray) -> np.ndarray:
 def _repeats(paths: Paths) -> np.ndarray:
     """bool (path,): whether a path repeats one of the few before it. Copies share a delay, so they are adjacent."""
     repeats = np.zeros(len(paths.delay_s), bool)
-    frame, near_m = paths.frame, np.maximum(SAME_POINT_M, SAME_POINT_SHARE * speed_of_light * paths.delay_s)
+    frame, near_m = paths.frame, np.maximum(SAME_POINT_M, SAME_POINT_SHARE * LIGHT_MPS * paths.delay_s)
     for gap in range(1, 5):
         apart = np.abs(paths.points_m[gap:] - paths.points_m[:-gap]).max(axis=(1, 2), initial=0)
         alike = (paths.interactions[gap:] == paths.interactions[:-gap]).all(axis=1)

@@ -56,3 +56,22 @@ def test_saving_models_spares_a_stopped_comparison_and_may_hold_the_results(tmp_
     assert started_job(tmp_path / "stopped") is not None
     compare(data, "knn", baselines=False, output=tmp_path / "both/results", save_models=tmp_path / "both")
     assert (tmp_path / "both/results/results.csv").is_file()
+
+
+@pytest.mark.parametrize("camera", [None, 1])
+def test_predictions_for_two_recordings_of_one_drive_keep_their_own_frame_numbers(links, camera):
+    first, second = links(), links("receiver.noise_db=2")
+    both = beamtwin.open([first, second])[5:]
+    assert len(both) == 2 * len(first) - 5
+    assert (first.frame_id == second.frame_id).all()
+    model = train(first, "knn-position", station=3, split="frame")
+    numbers = [row["frame"] for row in predict(model, both, station=3, camera=camera).rows]
+    assert numbers == (both.station_id == 3).nonzero()[0].tolist()
+
+
+def test_predictions_from_a_lent_camera_follow_the_order_of_the_frames_given(links):
+    backwards = beamtwin.open([links(), links("receiver.noise_db=2")]).at_station(3)[::-1]
+    model = train(links(), "knn-position", station=3, split="frame")
+    rows = predict(model, backwards, camera=3).rows
+    assert [row["user_id"] for row in rows] == backwards.user_id.tolist()
+    assert [row["moment"] for row in rows] == backwards.moment.tolist()

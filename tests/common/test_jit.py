@@ -1,10 +1,14 @@
 """The kernels' disk cache, tried on a small package in fresh processes."""
 
 import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+
+import beamtwin
 
 CALLEE = """
 from beamtwin.common.jit import precise
@@ -66,6 +70,15 @@ def test_the_cache_follows_a_callee_in_another_file_and_the_bounds_check(package
     (package / "callee.py").write_text(CALLEE.format(factor=3))
     assert run(package).stdout == "15.0 compiled\n"
     assert len(list(package.glob("__pycache__/*-unchecked-*.nbc"))) == 1
+
+
+def test_the_cache_follows_a_shared_constant(package):
+    own = shutil.copytree(Path(beamtwin.__file__).parent, package / "beamtwin")
+    imports = "from beamtwin.common.constants import LIGHT_MPS\n"
+    (package / "callee.py").write_text(imports + CALLEE.format(factor="LIGHT_MPS"))
+    assert run(package).stdout == "1498962290.0 compiled\n"
+    (own / "common/constants.py").write_text("LIGHT_MPS = 1.0\n")
+    assert run(package).stdout == "5.0 compiled\n"
 
 
 def test_a_read_only_install_and_home_run_and_say_once_how_to_get_a_cache(package):

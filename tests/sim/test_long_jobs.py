@@ -153,3 +153,10 @@ def test_simulate_loads_no_torch_and_help_no_numpy(tmp_path):
     assert not simulated & {"torch", "sionna", "mitsuba", "OpenGL"}
     assert not loaded("info", tmp_path) & {"numba", "pyarrow", "torch"}
     assert "numpy" not in loaded("--help")
+
+
+def test_describing_the_codebook_of_stored_data_loads_no_numba(tmp_path):
+    beamtwin.simulate("street", tmp_path, frames=2, images=False, workers=1)
+    script = "import sys, beamtwin; beamtwin.open(sys.argv[1]).codebook.describe(); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script, tmp_path], capture_output=True, check=True, text=True)
+    assert "numba" not in loaded.stdout.split()

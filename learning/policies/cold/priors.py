@@ -10,6 +10,7 @@ from beamtwin.learning.policies.belief.motion import learn_motion
 from beamtwin.learning.policies.belief.peaks import Peaks
 from beamtwin.learning.policies.belief.readings import Readings
 from beamtwin.learning.policies.recording import Recording
+from beamtwin.sim.data.links import station_keys
 
 FLOOR_QUANTILE = 0.25
 """A frame's floor is this quantile of its beams' powers, and a site's is the median of its frames'."""
@@ -31,9 +32,9 @@ class Priors:
     def learn(cls, recording: Recording) -> "Priors":
         readings = Readings.of(recording)
         floor_db = np.quantile(readings.power_db, FLOOR_QUANTILE, axis=1).astype(np.float32)
-        stations = np.column_stack([recording.data.member_id, recording.data.station_id])[readings.rows]
-        for station in np.unique(stations, axis=0):
-            there = (stations == station).all(axis=1)
+        stations = station_keys(recording.data)[readings.rows]
+        for station in np.unique(stations):
+            there = stations == station
             floor_db[there] = np.median(floor_db[there])
         least_power = readings.least_power / 10 ** (float(np.median(floor_db)) / 10)
         return cls.of(replace(readings, power_db=readings.power_db - floor_db[:, None], least_power=least_power))

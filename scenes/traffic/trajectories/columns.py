@@ -4,11 +4,11 @@ import math
 import re
 from dataclasses import dataclass, replace
 
+from beamtwin.common.constants import METRES_IN
 from beamtwin.common.tables import Table
 from beamtwin.common.tables.cells import is_number, words
 from beamtwin.scenes.traffic.trajectories.times import SECONDS_IN
 
-METRES_IN = {"m": 1.0, "meters": 1.0, "metres": 1.0, "km": 1e3, "cm": 1e-2, "mm": 1e-3, "ft": 0.3048, "feet": 0.3048}
 RADIANS_IN = {"rad": 1.0, "radians": 1.0, "deg": math.pi / 180, "degrees": math.pi / 180}
 _IN_DEGREES = {"deg": 1.0, "degrees": 1.0}
 

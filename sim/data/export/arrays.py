@@ -122,7 +122,7 @@ def _channels(data: Dataset, radios: dict[str, tuple[np.ndarray, Dataset]]) -> d
     """
     is_traced = np.zeros(len(data), bool)
     arrays: dict[str, _Channels] = {}
-    traced = {ending: radio for ending, radio in radios.items() if radio[1].source.about.seed is not None}
+    traced = {ending: radio for ending, radio in radios.items() if radio[1].source.about.is_traced}
     for frames, _ in traced.values():
         is_traced[frames] = True
     shapes = {"channel": attrgetter("link.channel_shape")}

@@ -15,9 +15,9 @@ Each family has three decorators:
     @precise.inner    # called only from kernels: a call from Python crashes
     @precise.inlined  # the same, and always compiled into its caller
 
-A cached kernel is compiled again when any source file of its folder changes, or this file, `compiler` or `vectors`. So
-a kernel takes the kernels and constants that it uses from there. With NUMBA_BOUNDSCHECK=1, an index out of range
-raises IndexError; those kernels have a cache of their own.
+A cached kernel is compiled again when any source file of its folder changes, or this file, `compiler`, `constants` or
+`vectors`. So a kernel takes the kernels and constants that it uses from there. With NUMBA_BOUNDSCHECK=1, an index out
+of range raises IndexError; those kernels have a cache of their own.
 """
 
 import hashlib
@@ -169,7 +169,7 @@ class _FolderCache(FunctionCache):
 
 @cache
 def _digest_of_sources(folder: Path) -> str:
-    shared = [Path(__file__), Path(__file__).with_name("compiler.py"), Path(__file__).with_name("vectors.py")]
+    shared = [Path(__file__).with_name(name) for name in ("jit.py", "compiler.py", "constants.py", "vectors.py")]
     sources = [*shared, *sorted(folder.glob("[!.]*.py"))]
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:16]
 

@@ -6,6 +6,7 @@ import inspect
 import sys
 from contextlib import suppress
 from pathlib import Path
+from types import UnionType
 from typing import Any
 
 from beamtwin.common.errors import InputError
@@ -23,6 +24,20 @@ def imported(reference: str) -> Any:
             f"Can't load {reference}: {error}. Write module:attribute, for a module that is installed or lies in the "
             "current folder."
         ) from error
+
+
+def instance_of(given: object, kinds: type | UnionType, what: str) -> Any:
+    """A user's object, given as itself, as a class of one of `kinds`, or as "module:attribute" for either.
+
+    what: its kind in a word, for a message. Anything else comes back as it is, for the caller to refuse.
+    """
+    found = imported(given) if isinstance(given, str) else given
+    if not (isinstance(found, type) and issubclass(found, kinds)):
+        return found
+    try:
+        return found()
+    except TypeError as error:
+        raise InputError(f"Can't make the {what} {found.__name__}: {error}.") from error
 
 
 def code_identity(made: object) -> str:

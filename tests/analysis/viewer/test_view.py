@@ -20,6 +20,7 @@ import beamtwin
 from beamtwin import InputError
 from beamtwin.analysis import view
 from beamtwin.analysis.viewer.draft import Draft
+from beamtwin.analysis.viewer.viewing import _tracked
 from beamtwin.learning import fit
 from beamtwin.scenes.scenario import load, presets
 
@@ -109,6 +110,18 @@ def test_a_lane_is_drawn_by_clicks(tab):
         wait_for(lambda: page.draft.scenario.site.lanes)
         np.testing.assert_allclose(page.draft.scenario.site.lanes[0].points_m, [(-12, 2), (4, 2)], atol=0.4)
         expect(tab.get_by_role("button", name="Save")).to_be_disabled()
+
+
+def test_a_policy_is_shown_on_each_of_two_recordings_of_one_drive():
+    recordings = [
+        beamtwin.simulate("street", frames=150, images=False, overrides={"array.yaw_deg": yaw_deg}, workers=1)
+        for yaw_deg in (0, 20)
+    ]
+    both = beamtwin.open(recordings)
+    assert (recordings[0].frame_id == recordings[1].frame_id).all()
+    assert (recordings[0].beam != recordings[1].beam).mean() > 0.9
+    (beams,) = _tracked(both, "exhaustive", both.num_beams).values()
+    assert (beams == both.beam).mean() > 0.9
 
 
 def test_a_dataset_plays_with_a_model_and_a_policy(street):

@@ -10,6 +10,7 @@ from PIL import Image
 
 import beamtwin
 from beamtwin import InputError
+from beamtwin.sim.data import parquet, store
 from beamtwin.sim.data.masks import MaskRuns, shrink_instance, shrink_mask
 from beamtwin.sim.data.schema import COLUMNS
 
@@ -150,3 +151,21 @@ def test_an_object_is_coded_and_shrunk_alike_wherever_it_lies(rows):
     assert (np.diff(runs.ids.astype(int)) != 0).all()
     box = np.array([70 / 80, (rows.start + rows.stop) / 90, 20 / 80, (rows.stop - rows.start) / 45])
     np.testing.assert_array_equal(shrink_instance(instances, 7, box), shrink_mask(instances == 7))
+
+
+@pytest.mark.parametrize(("kept_bytes", "reads_of_a_shard"), [(2**24, 1), (1000, 3)])
+def test_views_share_one_reading_of_a_column_unless_it_is_large(stored, monkeypatch, kept_bytes, reads_of_a_shard):
+    boxes, read_column, files = stored.box, parquet.read_column, []
+    monkeypatch.setattr(store, "KEPT_COLUMN_BYTES", kept_bytes)
+    monkeypatch.setattr(parquet, "read_column", lambda file, *rest: files.append(file) or read_column(file, *rest))
+    data = beamtwin.open(stored.folder)
+    for fold in range(3):
+        np.testing.assert_array_equal(data[fold::3].box, boxes[fold::3])
+    assert len(files) == reads_of_a_shard * len(data.source.manifest.shards)
+
+
+def test_changing_the_objects_of_a_frame_leaves_the_dataset_alone(stored):
+    boxes = stored.objects(3)["box"].copy()
+    assert boxes.any()
+    stored.objects(3)["box"] = 0
+    np.testing.assert_array_equal(stored.objects(3)["box"], boxes)

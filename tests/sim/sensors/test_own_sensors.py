@@ -118,6 +118,12 @@ def test_a_wrong_sensor_is_told_what_is_wrong(attributes, message):
         beamtwin.simulate("street", frames=2, images=False, sensors=[wrong()])
 
 
+def test_a_sensor_class_that_needs_arguments_is_named():
+    needy = type("Needy", (Rangefinder,), {"__init__": lambda self, range_m: None})
+    with pytest.raises(InputError, match=r"Can't make the sensor Needy: .*range_m"):
+        beamtwin.simulate("street", frames=2, images=False, sensors=needy)
+
+
 def recorded(field, observe, frames=2, **options):
     """With two users, so that users and moments can't be told apart by their number."""
     sensor = type("Own", (Sensor,), {"fields": {"x": field}, "observe": lambda self, seen: observe(seen)})

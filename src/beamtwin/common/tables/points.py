@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from beamtwin.common.constants import METRES_IN
 from beamtwin.common.errors import InputError
 from beamtwin.common.files import StrPath
 from beamtwin.common.tables.binary import BINARY_SUFFIXES, read_matrix
@@ -20,14 +21,6 @@ _AXES = {
     "z": re.compile("(p|pos|rx)?z|u|up|h|height|alt(itude)?|elev(ation)?"),
 }
 _BESIDE_AN_AXIS = re.compile("rx|ue|receiver|user|points?|pos(ition)?|loc(al|ation)?|world|coord(inate)?|in")
-_METRES_IN = {
-    "m|met(er|re)s?": 1.0,
-    "mm|millimet(er|re)s?": 1e-3,
-    "cm|centimet(er|re)s?": 1e-2,
-    "km|kilomet(er|re)s?": 1e3,
-    "ft|feet|foot": 0.3048,
-    "inch(es)?": 0.0254,
-}
 _UNIT_IN_TITLE = re.compile(r"(?:\bin |\bunits?\W+|[(\[])([a-z]+)\b(?!.?wave)", re.IGNORECASE)
 _NOT_CARTESIAN = re.compile(r"lat|lon|lng|az|elev|range|dist|radius|theta|phi|deg")
 
@@ -117,17 +110,13 @@ def _name_words(column: str) -> list[str]:
 
 
 def _is_axis(column: str, axis: str) -> bool:
-    rest = [word for word in _name_words(column) if not _BESIDE_AN_AXIS.fullmatch(word) and _unit_m(word) is None]
+    rest = [word for word in _name_words(column) if not _BESIDE_AN_AXIS.fullmatch(word) and word not in METRES_IN]
     return len(rest) == 1 and _AXES[axis].fullmatch(rest[0]) is not None
-
-
-def _unit_m(word: str) -> float | None:
-    return next((metres for unit, metres in _METRES_IN.items() if re.fullmatch(unit, word)), None)
 
 
 def _metres_in(found: list[str], grid: Grid) -> float | None:
     """The length of the one unit among these words."""
-    units = {_unit_m(word) for word in found} - {None}
+    units = {METRES_IN.get(word) for word in found} - {None}
     if len(units) > 1:
         raise InputError(f"{grid.table.name} names several units. Put each in its column's name alone, as in x_mm.")
     return units.pop() if units else None
