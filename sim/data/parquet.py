@@ -144,7 +144,7 @@ def _to_arrow(values: np.ndarray) -> pa.Array:
 def _to_texts(texts: Sequence[str | None]) -> pa.Array:
     encoded = [(text or "").encode() for text in texts]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-    present = np.packbits([text is not None for text in texts], bitorder="little")
+    present = np.packbits(np.array([text is not None for text in texts], bool), bitorder="little")
     return pa.StringArray.from_buffers(len(texts), *map(pa.py_buffer, (offsets, b"".join(encoded), present)))
 
 
