@@ -8,7 +8,7 @@ from matplotlib.colors import to_rgb
 
 from beamtwin.analysis.report import COLOURS, Plot, Section, add_legend, new_figure, wrapped
 from beamtwin.analysis.report.bars import mean_and_errors, row_labels
-from beamtwin.analysis.report.figures import series_number
+from beamtwin.analysis.report.figures import series_colour, series_number
 
 if TYPE_CHECKING:
     from beamtwin.analysis.results import Chart, Results
@@ -50,7 +50,7 @@ def _whole(row: dict[str, Any]) -> bool:
 
 def _colour(axes: Axes, model: str, label: str) -> tuple[float, ...]:
     """A model has one colour, which is paler for each further detector."""
-    full = np.array(to_rgb(COLOURS[series_number(axes, model) % len(COLOURS)]))
+    full = np.array(to_rgb(series_colour(axes, model)))
     return tuple(1 - (1 - full) * 0.5 ** series_number(axes, label, group=model))
 
 

@@ -12,8 +12,10 @@ from beamtwin.analysis.report.figure_text import PlainTextFigure, drawable
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 """Okabe and Ito's palette, which colour-blind readers can tell apart."""
-MARKERS = "os^vDP*Xp"
-"""They tell curves apart in black and white."""
+SERIES_COLOURS = (*COLOURS, "#882255", "#999933", "#332288", "#8C510A", "#AA44CC", "#EE3377", "#115522", "#22BBBB")
+"""For figures with more series than that palette has colours."""
+MARKERS = "os^vDP*X"
+"""They tell curves apart in black and white. They are filled the first time round, and hollow the second."""
 TITLE_LETTERS_PER_INCH = 12
 
 _series: WeakKeyDictionary[object, dict[str, dict[str, int]]] = WeakKeyDictionary()
@@ -58,10 +60,19 @@ def series_number(axes: Axes, name: str, group: str = "") -> int:
     return numbers.setdefault(name, len(numbers))
 
 
+def series_colour(axes: Axes, name: str) -> str:
+    return SERIES_COLOURS[series_number(axes, name) % len(SERIES_COLOURS)]
+
+
 def series_style(axes: Axes, name: str) -> dict[str, Any]:
     """The label, colour and marker of the curve with this name."""
     number = series_number(axes, name)
-    return {"label": wrapped(name), "color": COLOURS[number % len(COLOURS)], "marker": MARKERS[number % len(MARKERS)]}
+    repeats = number // len(SERIES_COLOURS)  # a colour that comes again takes the next marker
+    style = {"label": wrapped(name), "color": series_colour(axes, name)}
+    style["marker"] = MARKERS[(number + repeats) % len(MARKERS)]
+    if number // len(MARKERS) % 2:
+        style["markerfacecolor"] = "white"
+    return style
 
 
 def wrapped(text: str, letters: int = 28) -> str:

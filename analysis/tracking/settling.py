@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import NullFormatter
 
-from beamtwin.analysis.report import COLOURS, Plot, Section, add_legend, new_figure, wrapped
+from beamtwin.analysis.report import Plot, Section, add_legend, new_figure, series_style
 from beamtwin.analysis.results import Results
 from beamtwin.analysis.tracking.answers import TARGETS_DB, budget_text, usual_budget
 from beamtwin.analysis.tracking.folds import Plan
@@ -108,15 +108,14 @@ def _plot(results: Results) -> Plot:
     spans = spans[spans["budget"] == probes]
     title = f"Loss against time on site, with {budget_text(probes)}"
     figure, axes = new_figure(title, results.details["origin"], size=(5.5, 3.9))
-    for number, row in enumerate(row for row in results.rows if row["probes"] == probes):
+    for row in (row for row in results.rows if row["probes"] == probes):
         own = spans[spans["policy"] == row["policy"]].sort_values("from_s")
         axes.plot(
             np.maximum(own["to_s"], USUAL_FRAME_S),
             own["power_loss_db"].clip(lower=LEAST_LOSS_DB),
-            "o-" if row["uses_sensors"] else "o--",
-            color=COLOURS[number % len(COLOURS)],
+            "-" if row["uses_sensors"] else "--",
             markersize=4,
-            label=wrapped(row["policy"]),
+            **series_style(axes, row["policy"]),
         )
     axes.set(xlabel="Time on site (s)", ylabel="Power loss (dB)", xscale="log", yscale="log")
     ends_s = np.unique(np.maximum(spans["to_s"], USUAL_FRAME_S))
