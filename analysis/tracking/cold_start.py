@@ -76,7 +76,7 @@ def plan_arrivals(plan: Plan, priors: Dataset, model: Model | None, is_named: bo
             if is_named:
                 raise InputError("No prior has the sensors that predictor would read at this site. Drop predictor.")
             continue
-        strategy = _for_cold_start(strategies[0], plan.inputs)
+        strategy = _for_cold_start(strategies[0], plan)
         own = replace(plan, groups=links, runs=[(strategy, budget) for budget in budgets], is_cold=True)
         is_read = strategies[0].may_read_evidence and not isinstance(strategy.tracker, ColdFilter)
         arrivals.append(Arrival(own, priors, model if is_read else None))
@@ -119,19 +119,19 @@ def _links(group: Group) -> list[Group]:
     return [Group(group.rows[frames], data.subset(frames), group.model) for frames in own]
 
 
-def _for_cold_start(strategy: Strategy, inputs: Sequence[str]) -> Strategy:
+def _for_cold_start(strategy: Strategy, plan: Plan) -> Strategy:
     """The filters and neighbour calibrate themselves. Other policies run as they are."""
     if type(strategy.tracker) is Neighbour:
         return replace(strategy, tracker=ColdNeighbour())
     if type(strategy.tracker) not in (Filter, BlindFilter):
         return strategy
-    fields = inputs if strategy.uses_sensors else ()
+    fields = plan.inputs if strategy.uses_sensors else ()
     if others := [field for field in fields if field not in FIELDS]:
         raise InputError(
             f"In a cold start, filter calibrates the box and the position, and not {others[0]}. "
             "Give --input box, position or both, or leave filter out of --policies."
         )
-    return replace(strategy, tracker=ColdFilter(strategy.name, fields))
+    return replace(strategy, tracker=ColdFilter(strategy.name, fields, plan.data.origin == "measured"))
 
 
 def _predictor(arrival: Arrival) -> Predictor | None:

@@ -27,8 +27,8 @@ def with_settling(results: Results, plan: Plan, priors: Dataset, model: Model | 
     said = _in_words(spans, results)
     if plan.data.origin == "measured" and all(member.origin == "simulated" for _, member in priors.members()):
         said.append(
-            "Every prior is simulated. Unless they have this testbed's beams and noise floor, the filters must guess "
-            "the lobes' shape, and settle more slowly. Add a measured prior."
+            "Every prior is simulated, so the filters take only their motion. They must guess the lobes' shape, and "
+            "settle more slowly. Add a measured prior."
         )
     note = (
         f"A cold start: every policy learnt from {', '.join(priors.site_names)} alone, and every frame of "

@@ -182,6 +182,14 @@ def test_the_filters_find_the_peak_though_simulated_priors_lack_the_noise_floor(
         assert row["probes_used"] <= 3
 
 
+def test_a_real_radio_does_not_trust_the_beams_of_a_twin_that_fits_its_first_frame(priors):
+    """The twin has the site's noise floor and lobes, but each of its beams errs in gain by about 1.3 dB."""
+    columns = {name: priors[0].column(name) for name in ("pass_id", "time", "box", "position")}
+    twin = Dataset.from_arrays(power=priors[0].power * np.random.default_rng(0).lognormal(0, 0.3, BEAMS), **columns)
+    for row in cold(site(3), [twin], "filter,filter-blind", 3).rows:
+        assert row["power_loss_db"] < 0.025  # trusting it loses 0.045
+
+
 def test_several_stations_are_tracked_without_handover():
     data, other = (beamtwin.simulate("corridor", frames=40, seed=seed, images=False, workers=1) for seed in (1, 2))
     (row,) = cold(data, other, "filter", 4).rows

@@ -48,10 +48,14 @@ class Schedule:
 
 
 class ColdFilter(Filter):
-    """Its training passes are those of other sites. fields: the sensors that it reads, of `sensor_map.FIELDS`."""
+    """Its training passes are those of other sites.
 
-    def __init__(self, name: str, fields: Sequence[str]) -> None:
+    fields: the sensors that it reads, of `sensor_map.FIELDS`. is_measured: whether it runs on a real radio's powers.
+    """
+
+    def __init__(self, name: str, fields: Sequence[str], is_measured: bool) -> None:
         self.name, self.fields, self.uses_sensors = name, tuple(fields), bool(fields)
+        self._is_measured = is_measured
 
     def fit(self, training: Training) -> None:
         if training not in _PRIORS:
@@ -111,7 +115,8 @@ class ColdFilter(Filter):
         if power.max(initial=0) <= 0:
             return
         readings_db = 10 * np.log10(np.maximum(power, DEEPEST_SHARE * power.max()))
-        if self._may_be_foreign and are_foreign(self.priors, places, readings_db):
+        # A twin can fit a real radio's first frame well, and still be too sure of its beams in every other direction.
+        if self._may_be_foreign and (self._is_measured or are_foreign(self.priors, places, readings_db)):
             self._arrive(plain_lobes(self.priors, places, readings_db))
             self.belief.open_frame(None, self._sighting(frame))
         self.powers = Powers(self.priors, places, readings_db)

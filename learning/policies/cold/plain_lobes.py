@@ -1,7 +1,7 @@
-"""Priors from the first probes, for a site whose powers look nothing like its simulated priors'.
+"""Priors from the first probes, for a site whose powers are not those of its simulated priors.
 
-That is so when they lack the testbed's noise floor. They then give only the motion. The powers are
-taken to be one sinc-shaped lobe over a floor, which is made to vary widely, since one frame says little of it.
+That is so at a measured site, and where they lack the site's noise floor. They then give only the motion. The powers
+are taken to be one sinc-shaped lobe over a floor, which is made to vary widely, since one frame says little of it.
 """
 
 import numpy as np
