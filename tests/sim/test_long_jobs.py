@@ -142,7 +142,7 @@ def test_a_journal_repeats_only_the_units_that_were_not_done(tmp_path):
     assert [(row["values"][0].tolist(), row["half"]) for row in results] == [([n * n] * 2, n / 2) for n in range(4)]
 
 
-def test_simulate_loads_no_torch_and_help_no_numpy(tmp_path):
+def test_simulate_loads_no_torch_or_pandas_and_help_no_numpy(tmp_path):
     def loaded(*arguments):
         command = [sys.executable, "-X", "importtime", "-m", "beamtwin", *arguments]
         lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
@@ -150,7 +150,7 @@ def test_simulate_loads_no_torch_and_help_no_numpy(tmp_path):
 
     simulated = loaded("simulate", "street", "--frames", "2", "-o", tmp_path)
     assert "numba" in simulated
-    assert not simulated & {"torch", "sionna", "mitsuba", "OpenGL"}
+    assert not simulated & {"torch", "pandas", "sionna", "mitsuba", "OpenGL"}
     assert not loaded("info", tmp_path) & {"numba", "pyarrow", "torch"}
     assert "numpy" not in loaded("--help")
 

@@ -3,6 +3,7 @@
 import itertools
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from beamtwin.common.errors import InputError
 from beamtwin.common.threads import limit_threads
 from beamtwin.scenes.world import RadioMesh
 from beamtwin.sim.paths import Paths
-from beamtwin.sim.radio import buffers
+from beamtwin.sim.radio import buffers, workspace
 
 
 def assert_identical(one, other):
@@ -37,6 +38,37 @@ def test_batched_shuffled_threaded_or_alone_the_paths_are_the_same(make):
     with ThreadPoolExecutor(4) as pool:
         alone = list(pool.map(lambda frame: tracer.trace(street.a_pass.select([frame])), range(70)))
     assert_identical(Paths.concatenate(alone), whole)
+
+
+@pytest.mark.parametrize("range_db", [50, 300])
+def test_whatever_blocker_is_remembered_the_paths_are_the_same(make, monkeypatch, range_db):
+    """Each facet in turn stands as every candidate's last blocker, as does none, and one whose body has left."""
+    street = make.random_street(1, frames=6)
+    street.a_pass.present[::2, 1] = False
+    tracer = make.tracer(street.mesh, street.station, diffraction_range_db=range_db)
+    trace_links, facets = workspace.trace_links, len(tracer._precomputed.scene.facets) + 6 * len(street.a_pass.bodies)
+
+    def remembering(facet, *arguments):
+        frame_buffers = arguments[-2]
+        frame_buffers.selection.blockers[:] = facet
+        return trace_links(*arguments)
+
+    whole = tracer.trace(street.a_pass)
+    for facet in range(-1, facets + 1):
+        monkeypatch.setattr(workspace, "trace_links", partial(remembering, facet))
+        for frame in reversed(range(len(whole))):
+            assert_identical(tracer.trace(street.a_pass.select([frame])), whole.select([frame]))
+
+
+@pytest.mark.parametrize("above_m", [-1e-3, -1e-9, 0.0, 1e-9, 1e-7, 1e-3])
+def test_a_ray_along_a_roof_does_not_depend_on_the_frame_before(make, above_m):
+    """In the frame before, the van plainly blocks the ray. So its side is remembered, and is then only grazed."""
+    van, height_m = make.box((-1, -2, 0), (1, 2, 2), "metal"), 2 + above_m
+    a_pass = make.drive([van], [[(10, 0, 0)]] * 2, [[0]] * 2, [(20, 0, 1), (20, 0, height_m)])
+    after, alone = (
+        make.tracer(make.ground(), (0, 0, height_m)).trace(a_pass.select(frames)) for frames in ([0, 1], [1])
+    )
+    assert_identical(after.select([1]), alone)
 
 
 def test_filling_a_buffer_changes_nothing(make, monkeypatch):
