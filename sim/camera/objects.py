@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from beamtwin.common.jit import fast
+from beamtwin.common.packing import Packing
 from beamtwin.common.threads import chunks, thread_map
 from beamtwin.scenes.world import Pass
 from beamtwin.sim.camera.arithmetic import Record, Vec, dot, f32, i64, single, vec
@@ -18,6 +19,7 @@ from beamtwin.sim.camera.poses import pass_poses, viewpoint_to_body
 from beamtwin.sim.camera.silhouettes import (
     Edges,
     OutlineBuffers,
+    OutlineMesh,
     make_outline_buffers,
     mark_outline,
     outline_mesh,
@@ -81,7 +83,7 @@ class _Buffers(NamedTuple):
 
 
 def find_objects(site: SiteRaster, a_pass: Pass) -> PassObjects:
-    """Each thread takes some frames, packs the bodies that are present in them, and calls `_find_objects`."""
+    """Each thread takes some frames, and calls `_find_objects` for the bodies that are present in them."""
     poses, identities, rays = pass_poses(a_pass, site.camera.position_m), unseen_objects(a_pass), site.rays
 
     def find(frames: slice) -> PassObjects:
@@ -89,7 +91,8 @@ def find_objects(site: SiteRaster, a_pass: Pass) -> PassObjects:
         if len(tracks) == 0:
             return _NO_OBJECTS
         some_poses = np.ascontiguousarray(poses[frames].take(tracks, axis=1))
-        bodies, edges = _pack_edges(a_pass, tracks)
+        (shapes, edges), shape = _outlines.holding([outline_mesh(a_pass.bodies[track].visual) for track in tracks])
+        bodies = shapes.take(shape)
         _size_silhouettes(site.view, some_poses, *site.camera.size_px, bodies)
         buffers = _make_buffers(bodies, site.camera.size_px[0])
         objects = identities.take(np.tile(tracks, (len(some_poses), 1)))  # (frame, body)
@@ -101,10 +104,8 @@ def find_objects(site: SiteRaster, a_pass: Pass) -> PassObjects:
     return PassObjects(np.concatenate([part.frame for part in parts]), np.concatenate([part.objects for part in parts]))
 
 
-def _pack_edges(a_pass: Pass, tracks: np.ndarray) -> tuple[np.ndarray, Edges]:
-    """A `_SILHOUETTE` record for each of these bodies, and their edges end to end."""
-    of_body = [outline_mesh(a_pass.bodies[track].visual) for track in tracks]
-    meshes = list(dict.fromkeys(of_body))  # bodies of one shape share theirs
+def _pack_edges(meshes: list[OutlineMesh]) -> tuple[np.ndarray, Edges]:
+    """A `_SILHOUETTE` record for each of these meshes, and their edges end to end."""
     shapes = np.zeros(len(meshes), _SILHOUETTE)
     shapes["low"] = [mesh.low for mesh in meshes]
     shapes["high"] = [mesh.high for mesh in meshes]
@@ -118,7 +119,10 @@ def _pack_edges(a_pass: Pass, tracks: np.ndarray) -> tuple[np.ndarray, Edges]:
         np.concatenate([mesh.edges.end for mesh in meshes]),
         np.concatenate([mesh.edges.planes for mesh in meshes], axis=-1),
     )
-    return shapes.take([meshes.index(mesh) for mesh in of_body]), edges
+    return shapes, edges
+
+
+_outlines = Packing(_pack_edges)
 
 
 def _make_buffers(bodies: np.ndarray, width: int) -> _Buffers:

@@ -153,9 +153,10 @@ def _as_type(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
 
 
 def _to_numpy(values: pa.Array) -> np.ndarray:
-    if pa.types.is_fixed_size_list(values.type):
-        return _to_numpy(values.flatten()).reshape(len(values), values.type.list_size)
-    if pa.types.is_boolean(values.type):  # a cast would import all of Arrow's functions
+    if pa.types.is_fixed_size_list(values.type):  # `flatten` would import all of Arrow's functions
+        size = values.type.list_size
+        return _to_numpy(values.values.slice(values.offset * size, len(values) * size)).reshape(len(values), size)
+    if pa.types.is_boolean(values.type):  # and so would a cast
         bits = np.unpackbits(np.frombuffer(values.buffers()[1] or b"", np.uint8), bitorder="little")
         return bits[values.offset : values.offset + len(values)].view(bool)
     if pa.types.is_string(values.type):
@@ -164,14 +165,17 @@ def _to_numpy(values: pa.Array) -> np.ndarray:
 
 
 def _write(file: Path, table: dict[str, pa.Array]) -> None:
+    # Only texts can be missing. A column that says that it has no gaps is written faster.
+    schema = pa.schema(pa.field(name, values.type, pa.types.is_string(values.type)) for name, values in table.items())
     with atomic(file) as draft:
         pq.write_table(
-            pa.table(table),
+            pa.table(table, schema),
             draft,
             compression="zstd",
             use_dictionary=False,
             write_statistics=[next(iter(table))],
             write_page_checksum=True,
+            write_batch_size=2**16,
         )
 
 

@@ -43,6 +43,21 @@ def _sqrt(z: complex) -> complex:
     return complex(abs(z.imag) / (2 * major), major if z.imag > 0 else -major)
 
 
+@precise.inlined
+def _sin(angle: float) -> float:
+    """For an angle from -pi to pi, by Taylor's series, to 1e-13. It has no branch, so several run side by side."""
+    folded = smaller(abs(angle), math.pi - abs(angle))
+    series = 1.0
+    for power in range(17, 1, -2):
+        series = 1 - series * (folded * folded) * (1 / (power * (power - 1)))
+    return math.copysign(folded * series, angle)
+
+
+@precise.inlined
+def _cos(angle: float) -> float:
+    return _sin(math.pi / 2 - abs(angle))
+
+
 @precise.inner
 def matrix_product(a: Matrix, b: Matrix) -> Matrix:
     return a[0] * b[0] + a[1] * b[2], a[0] * b[1] + a[1] * b[3], a[2] * b[0] + a[3] * b[2], a[2] * b[1] + a[3] * b[3]
@@ -129,7 +144,7 @@ def wedge_term(n: float, term: int, phi_in: float, phi_out: float) -> tuple[floa
     angle -= 2 * math.pi * n * math.floor(angle / (2 * math.pi * n) + 0.5)
     if abs(angle) < ON_BOUNDARY_RAD:
         angle = -ON_BOUNDARY_RAD if term < FACE_0_TERM else ON_BOUNDARY_RAD
-    return 1 / math.tan(angle / (2 * n)), abs(math.sin(angle / 2))
+    return _cos(angle / (2 * n)) / _sin(angle / (2 * n)), abs(_sin(angle / 2))
 
 
 @precise.inner
@@ -140,10 +155,10 @@ def face_reflection(facet: Record, turn: float, cos_beta: float, least_cos: floa
     which keeps the field continuous, and is the same from either end, which keeps it reciprocal.
     least_cos: a floor under the cosine of the angle of incidence.
     """
-    cos_half_turn = abs(math.cos(turn / 2))  # times sin(beta), it is the cosine of the angle of incidence
+    cos_half_turn = abs(_cos(turn / 2))  # times sin(beta), it is the cosine of the angle of incidence
     te, tm = slab_reflection(facet, larger(cos_half_turn * math.sqrt(1 - cos_beta * cos_beta), least_cos), wavenumber)
     # Rotate from that reflector's TE and TM to the wedge's basis, by an angle with cosine and sine as c to s.
-    c, s = math.sin(turn / 2), cos_beta * cos_half_turn
+    c, s = _sin(turn / 2), cos_beta * cos_half_turn
     size = c * c + s * s
     cos_cos, cos_sin = (c * c / size, c * s / size) if size > 1e-20 else (1.0, 0.0)
     return (

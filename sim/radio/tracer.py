@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from beamtwin.common.constants import LIGHT_MPS
 from beamtwin.common.errors import InputError
+from beamtwin.common.packing import Packing
 from beamtwin.common.threads import chunks, num_threads, thread_map
 from beamtwin.scenes.settings.materials import MaterialSettings
 from beamtwin.scenes.settings.radio import RadioSettings
@@ -70,6 +71,7 @@ class Tracer:
             least_power_ratio=10 ** (-radio.diffraction_range_db / 10),
             foliage=make_foliage(foliage, self.station_m, radio),
         )
+        self._packed_hulls = Packing(partial(_join_hulls, radio.carrier_hz, self.materials))
         self._idle_workspaces: list[Workspace] = []
 
     def trace(self, a_pass: Pass) -> Paths:
@@ -116,17 +118,12 @@ class Tracer:
         return hulls, motion
 
     def _hulls(self, a_pass: Pass) -> tuple[Geometry, np.ndarray]:
-        """The pass's distinct hulls, one solid each, and which of them each body has."""
+        """Hulls of one solid each, and which of them each of the pass's bodies has."""
         if len(a_pass.bodies) > MAX_BODIES:
             raise InputError(
                 f"A pass has {len(a_pass.bodies):,} bodies, and the limit is {MAX_BODIES:,}. Thin the traffic."
             )
-        numbers: dict[RadioMesh, int] = {}
-        hull_of_body = np.array([numbers.setdefault(body.hull, len(numbers)) for body in a_pass.bodies], np.int64)
-        if any(len(mesh.faces) > MAX_HULL_TRIANGLES for mesh in numbers):
-            raise InputError(f"A body's radio hull has over {MAX_HULL_TRIANGLES:,} triangles. Give it a simpler one.")
-        hulls = [hull_geometry(mesh, self.radio.carrier_hz, self.materials) for mesh in numbers]
-        return join_geometries(hulls), hull_of_body
+        return self._packed_hulls.holding([body.hull for body in a_pass.bodies])
 
     def _links(self, frame: np.ndarray, points_m: ArrayLike, velocity_mps: np.ndarray) -> Links:
         """frame: (link,). points_m, velocity_mps: (link, 3), of each UE in world axes."""
@@ -164,3 +161,9 @@ class Tracer:
         parts = workspace.trace(hulls, motion, links, chunk)
         self._idle_workspaces.append(workspace)
         return parts
+
+
+def _join_hulls(carrier_hz: float, materials: tuple[MaterialSettings, ...], hulls: list[RadioMesh]) -> Geometry:
+    if any(len(hull.faces) > MAX_HULL_TRIANGLES for hull in hulls):
+        raise InputError(f"A body's radio hull has over {MAX_HULL_TRIANGLES:,} triangles. Give it a simpler one.")
+    return join_geometries([hull_geometry(hull, carrier_hz, materials) for hull in hulls])

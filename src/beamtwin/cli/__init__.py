@@ -51,7 +51,7 @@ class _Messages(logging.Handler):
 
 def main(arguments: list[str] | None = None) -> None:
     if arguments is None:  # The process is ours. Its imports make millions of objects that are never garbage.
-        gc.set_threshold(100_000)
+        gc.set_threshold(400_000)
         atexit.register(gc.freeze)
     logger = logging.getLogger("beamtwin")
     handler = _Messages()
