@@ -10,7 +10,7 @@ from torch import nn
 
 import beamtwin
 from beamtwin import analysis
-from beamtwin.learning import Network, Recipe
+from beamtwin.learning import Network
 
 
 def two_layers(num_beams):
@@ -18,7 +18,7 @@ def two_layers(num_beams):
     return nn.Sequential(nn.Linear(4, 128), nn.GELU(), nn.Linear(128, 128), nn.GELU(), nn.Linear(128, num_beams))
 
 
-ours = Network(two_layers, input="box", name="two_layers", recipe=Recipe(rate=0.01))
+ours = Network(two_layers, input="box", name="two_layers")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -45,7 +45,7 @@ class Learner:
         options: dict[str, Any] = {"seed": seed, "supervision": self.supervision, "device": self.device}
         if name != self.model.name:
             return fit(name, shots, input=self.model.input.kind, **options)
-        if not self.model.reads_powers:
+        if self.model.counts_epochs:
             steps_per_epoch = len(shots) // FRAMES_PER_STEP + 1
             effort *= max(FEW_SHOTS_EFFORT / steps_per_epoch, 1.0)
         return fit(self.model, shots, effort=effort, **options)

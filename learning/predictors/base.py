@@ -94,6 +94,11 @@ class Model(ABC):
 
         return module_runner(self.module(weights, num_beams), device)
 
+    @property
+    def counts_epochs(self) -> bool:
+        """Whether it takes fewer steps of training on fewer frames, and makes no allowance for that itself."""
+        return not self.reads_powers
+
     def identity(self, num_beams: int) -> str:
         """Text that changes when its results would, so that a resumed study never mixes two models."""
         return f"{self.name} on {self.input.name}"

@@ -4,6 +4,7 @@ import copy
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -16,7 +17,7 @@ from beamtwin.learning.inputs import Input, InputLike, named_input
 from beamtwin.learning.loop import Stream, as_tensors, load_state, repeatable, train_network
 from beamtwin.learning.predictors.base import Model, Setup, Weights
 from beamtwin.learning.predictors.weights import Inputs, arrays_of, frame_shape
-from beamtwin.learning.recipe import Recipe
+from beamtwin.learning.recipe import LEAST_EPOCHS, Recipe
 from beamtwin.learning.tasks.base import Task
 from beamtwin.learning.tasks.beam import BEAM
 from beamtwin.sim.data.dataset import Dataset
@@ -25,6 +26,8 @@ MOST_HELD_BYTES = 2**28
 """Training inputs that take more are streamed."""
 MOST_BATCH_BYTES = 2**26
 """Of streamed inputs, about this much passes through the network at once."""
+BULKY_INPUTS = ("image", "lidar_scan", "radar_scan")
+"""Thousands of steps on these could take hours, so a recipe that gives no epochs takes the fewest."""
 TAKES_DICT = "takes_dict"
 """A key of the weights, with no values."""
 
@@ -49,6 +52,8 @@ class Network(Model):
         self.input = named_input(input)
         self.name = name or str(getattr(build, "__name__", type(build).__name__))
         self.recipe = recipe or Recipe()
+        if self.recipe.epochs is None and any(map(self.input.reads, BULKY_INPUTS)):
+            self.recipe = replace(self.recipe, epochs=LEAST_EPOCHS)
         self.task = task
 
     def for_task(self, task: Task) -> Model:
@@ -60,6 +65,10 @@ class Network(Model):
     @property
     def chunk(self) -> int:  # type: ignore[override]
         return max((8 if self.input.reads("image") else 4096) // self.input.window, 1)
+
+    @property
+    def counts_epochs(self) -> bool:
+        return self.recipe.epochs is not None
 
     def read(self, data: Dataset) -> Any:
         """An array, or for several inputs a dict of them."""

@@ -9,6 +9,8 @@ from torch import nn
 import beamtwin
 from beamtwin import InputError, learning
 from beamtwin.learning.predictors import networks
+from beamtwin.learning.predictors.weights import Setup
+from beamtwin.learning.recipe import epochs_of
 
 QUICK = learning.Recipe(batch=64, rate=0.05, epochs=3)
 
@@ -88,3 +90,22 @@ def test_lenets_pooling_gives_the_values_and_gradients_of_torchs_own():
     assert torch.equal(ours, theirs)
     slopes = torch.arange(theirs.numel(), dtype=torch.float32).reshape(theirs.shape)
     assert torch.equal(*(torch.autograd.grad(pooled, maps, slopes)[0] for pooled in (ours, theirs)))
+
+
+def test_the_default_recipe_trains_a_small_network_on_a_few_hundred_frames():
+    def two_layers(num_beams):
+        return nn.Sequential(nn.Linear(4, 64), nn.GELU(), nn.Linear(64, 64), nn.GELU(), nn.Linear(64, num_beams))
+
+    box = np.random.default_rng(0).uniform(0.05, 0.95, (900, 4))
+    data = beamtwin.Dataset.from_arrays(box=box, power=np.eye(16)[(16 * box[:, 0]).astype(int)])
+    predictor, test = learning.fit(two_layers, data[:600]), data[600:]
+    assert (predictor.ranked(test)[:, 0] == test.beam).mean() > 0.85
+
+
+def test_the_rate_falls_late_however_many_epochs_are_asked_for():
+    rates = [rate for rate, _ in epochs_of(learning.Recipe(rate=1.0, epochs=200), Setup(), 10)]
+    assert rates == pytest.approx(120 * [1] + 40 * [0.1] + 40 * [0.01])
+
+
+def test_the_default_recipe_is_not_lengthened_on_images():
+    assert learning.Network(Named, "image,position").recipe.epochs == 50
