@@ -12,6 +12,7 @@ from beamtwin.analysis.scoring import link_columns
 from beamtwin.common.arguments import checked
 from beamtwin.common.errors import InputError
 from beamtwin.common.files import StrPath
+from beamtwin.common.groups import places_of
 from beamtwin.common.job import Job
 from beamtwin.common.tables import write_csv
 from beamtwin.learning.catalogue import ModelLike
@@ -26,7 +27,6 @@ from beamtwin.learning.tasks.base import Classification, numbered_columns
 from beamtwin.learning.tasks.beam import BEAM
 from beamtwin.learning.tasks.blockage import Blockage
 from beamtwin.sim.data.dataset import Dataset
-from beamtwin.sim.data.groups import places_of
 from beamtwin.sim.data.links import has_many_links
 from beamtwin.sim.data.opening import open_data
 from beamtwin.sim.data.sites import conditions

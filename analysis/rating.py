@@ -13,6 +13,7 @@ from beamtwin.analysis.verdicts import beam_columns, best_answer, missed_frames,
 from beamtwin.common.arguments import checked
 from beamtwin.common.errors import InputError
 from beamtwin.common.files import StrPath
+from beamtwin.common.groups import places_of
 from beamtwin.common.job import Job
 from beamtwin.common.tables import Table
 from beamtwin.learning.protocol import Protocol, stations_of
@@ -20,7 +21,6 @@ from beamtwin.learning.scores import KEPT, TOP_K
 from beamtwin.learning.tasks.beam import BEAM
 from beamtwin.learning.windows import shifted_frames
 from beamtwin.sim.data.dataset import Dataset
-from beamtwin.sim.data.groups import places_of
 from beamtwin.sim.data.opening import open_data
 
 if TYPE_CHECKING:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from beamtwin.common.groups import first_alike
 from beamtwin.scenes.angles import wrapped_deg
 from beamtwin.scenes.scenario import Scenario
 from beamtwin.scenes.settings.traffic import WindowSettings
@@ -18,7 +19,6 @@ from beamtwin.scenes.traffic.replay import load_replay
 from beamtwin.scenes.world import mount_axes
 from beamtwin.sim.camera.lens import Lens
 from beamtwin.sim.data.dataset import Dataset
-from beamtwin.sim.data.groups import first_alike
 from beamtwin.sim.data.links import link_passes, of_fixed_users, on_vehicles
 
 NEARLY_ALL = 0.9

@@ -1,5 +1,6 @@
 """Passes through every station's sensors, into rows: one for each station, user and moment."""
 
+import copy
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -132,7 +133,7 @@ def _observe(sensor: Sensor, seen: Observation) -> Mapping[str, Any]:
                 f"{type(sensor).__name__} declares the field {name!r}, but its `observe` did not return it. "
                 "Return a dict with each field by its name."
             )
-    return {name: values[name] for name in sensor.fields}
+    return {name: copy.deepcopy(values[name]) for name in sensor.fields}  # it may fill the same arrays again
 
 
 def _identity(seen: Observation, first_id: np.ndarray, first_moment: int) -> dict[str, np.ndarray]:

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from beamtwin.common.executor import Executor
+from beamtwin.common.groups import places_of
 from beamtwin.scenes.scenario import WORLD_SECTIONS, Scenario
 from beamtwin.scenes.traffic.users import with_users
 from beamtwin.sim.data.combined import CombinedSource
 from beamtwin.sim.data.dataset import Dataset
-from beamtwin.sim.data.groups import places_of
 from beamtwin.sim.data.links import link_code
 from beamtwin.sim.data.opening import open_data
 from beamtwin.sim.data.passes import pass_slices

@@ -35,6 +35,7 @@ from beamtwin.analysis.verdicts import (
     sensor_of,
     telling_columns,
 )
+from beamtwin.common.groups import places_of
 from beamtwin.learning.ceiling import noise_ceiling
 from beamtwin.learning.inputs import Input
 from beamtwin.learning.predictor import Predictor
@@ -42,7 +43,6 @@ from beamtwin.learning.readers import RADIO
 from beamtwin.learning.tasks.beam import BEAM
 from beamtwin.learning.tasks.blockage import BLOCKAGE
 from beamtwin.sim.data.dataset import Dataset
-from beamtwin.sim.data.groups import places_of
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from beamtwin.common.errors import InputError
 from beamtwin.learning.handover.cover import cover_features
 from beamtwin.learning.policies.recording import USUAL_FRAME_S, by_station
 from beamtwin.sim.data.dataset import Dataset
@@ -74,4 +75,10 @@ def user_passes(data: Dataset) -> list[np.ndarray]:
     for rows in link_slices(data):
         key = data.member_id[rows.start], data.pass_id[rows.start], data.user_id[rows.start]
         by_user.setdefault(key, []).append(np.arange(rows.start, rows.stop))
+    for (_, pass_id, user), (first, *others) in by_user.items():
+        if not all(np.array_equal(data.moment[first], data.moment[link]) for link in others):
+            raise InputError(
+                f"In pass {pass_id} of {data.name!r}, user {user}'s frames are out of order, or its stations lack "
+                "each other's moments. Keep the stored order, and cut the data by `moment` or by `pass_id`."
+            )
     return [np.column_stack(links) for links in by_user.values()]

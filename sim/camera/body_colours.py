@@ -99,7 +99,7 @@ def _colour_faces(
     shadow_casters, colours = work.shadow_casters[:caster_count], work.vertex_colours
     for vertex in work.needed_vertices[: list_nonzero(work.is_needed[: len(vertices)], work.needed_vertices)]:
         store(colours[vertex], _vertex_colour(meshes, poses, track, i64(vertex), shadow_casters, lights, direct_share))
-    values = colours.flat  # in a loop of its own, which takes many at once
+    values = colours.flat  # A loop over all takes many at once. Those of vertices that are not needed are never read.
     for index in range(3 * len(vertices)):
         values[index] = level_of(values[index])
     for face in shown_faces:

@@ -213,13 +213,14 @@ def _fill_silhouette(
     left_or_right = _box_face(body, view, i64(1))
     top_or_bottom = _box_face(body, view, i64(2))
     left, top, width = body.left, body.top, body.width
+    is_straight = view.k1 == 0 and view.k2 == 0  # then one row and one column of the rays do, and stay in the cache
     for column in range(width):
         triangle_counts[column] = 0.0
     for line in range(body.height):
         y = top + line
         for column in range(width):
             x, pixel = left + column, line * width + column
-            ray = rays.x[y, x], rays.y[y, x], f32(1)
+            ray = (rays.x[0, x], rays.y[y, 0], f32(1)) if is_straight else (rays.x[y, x], rays.y[y, x], f32(1))
             # A ray enters a box through the furthest of the three faces that look towards the camera.
             inverse_depth = min(dot(front_or_back, ray), dot(left_or_right, ray), dot(top_or_bottom, ray))
             if inverse_depth <= site_inverse_depth[y, x]:

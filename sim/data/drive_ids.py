@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from beamtwin.sim.data.groups import first_alike
+from beamtwin.common.groups import first_alike
 
 if TYPE_CHECKING:
     from beamtwin.sim.data.dataset import Dataset

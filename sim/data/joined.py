@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from beamtwin.common.errors import InputError
+from beamtwin.common.groups import first_alike, linked_groups
 from beamtwin.sim.data.drive_ids import drive_ids, measurement_ids
-from beamtwin.sim.data.groups import first_alike, linked_groups
 from beamtwin.sim.data.schema import Field
 from beamtwin.sim.data.sites import find_sites
 from beamtwin.sim.data.source import About, Source

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from beamtwin.sim.data.groups import first_alike
+from beamtwin.common.groups import first_alike
 
 if TYPE_CHECKING:
     from beamtwin.sim.data.dataset import Dataset

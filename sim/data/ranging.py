@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from beamtwin.sim.data.groups import linked_groups
+from beamtwin.common.groups import linked_groups
 from beamtwin.sim.data.schema import Field
 
 if TYPE_CHECKING:

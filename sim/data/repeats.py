@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from beamtwin.common.groups import first_alike
 from beamtwin.common.threads import chunks
 from beamtwin.sim.data.drive_ids import measurement_ids
-from beamtwin.sim.data.groups import first_alike
 from beamtwin.sim.data.sites import conditions
 
 if TYPE_CHECKING:

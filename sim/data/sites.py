@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from beamtwin.common.groups import linked_groups
 from beamtwin.sim.data.drive_ids import shared_ids
-from beamtwin.sim.data.groups import linked_groups
 
 if TYPE_CHECKING:
     from beamtwin.sim.data.dataset import Dataset

@@ -11,6 +11,7 @@ import numpy as np
 from beamtwin.common.arguments import checked
 from beamtwin.common.errors import InputError
 from beamtwin.common.files import StrPath
+from beamtwin.common.groups import first_alike, linked_groups
 from beamtwin.common.ledger import Ledger
 from beamtwin.common.outputs import output_folder
 from beamtwin.common.seeds import stream
@@ -20,7 +21,6 @@ from beamtwin.sim.data.deepsense import index
 from beamtwin.sim.data.deepsense.download import Download, fold, open_download
 from beamtwin.sim.data.deepsense.passes import DAY_S
 from beamtwin.sim.data.drive_ids import measurement_ids
-from beamtwin.sim.data.groups import first_alike, linked_groups
 from beamtwin.sim.data.opening import Data, open_data
 from beamtwin.sim.data.supplied import COPIED, PART, PARTS
 

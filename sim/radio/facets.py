@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from beamtwin.sim.data.groups import linked_groups
+from beamtwin.common.groups import linked_groups
 from beamtwin.sim.radio.records import FACET, NONE, VERTEX
 from beamtwin.sim.radio.topology import (
     FLAT_M,

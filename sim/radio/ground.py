@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from beamtwin.sim.data.groups import linked_groups
+from beamtwin.common.groups import linked_groups
 from beamtwin.sim.radio.records import NODE, TOUCH_M
 from beamtwin.sim.radio.topology import Sides, Triangles
 

@@ -9,7 +9,7 @@ from beamtwin.common.vectors import Vector
 from beamtwin.sim.radio.algebra import cross, dot, larger, minus, plus_scaled, point_at, smaller
 from beamtwin.sim.radio.candidates import SHORTEST_SEGMENT_M, segment
 from beamtwin.sim.radio.records import NONE, TOUCH_M, Record, Scene
-from beamtwin.sim.radio.reflectors import contains, crossing, height
+from beamtwin.sim.radio.reflectors import at_zero_height, contains, crossing, height
 
 
 class Segment(NamedTuple):
@@ -33,8 +33,7 @@ def cuts(facet: Record, vertices: np.ndarray, line: Segment) -> bool:
         end, end_height = line.lifted_end, height(facet, line.lifted_end)
     if (start_height > 0) == (end_height > 0):
         return False
-    point = plus_scaled(start, minus(end, start), start_height / (start_height - end_height))
-    return contains(facet, vertices, point)
+    return contains(facet, vertices, at_zero_height(start, end, start_height, end_height))
 
 
 @precise.inner
@@ -125,7 +124,10 @@ def _lifted(scene: Scene, candidate: Record, index: int) -> Vector:
 
 @precise.inner
 def plainly_blocks(facet: Record, vertices: np.ndarray, candidate: Record) -> bool:
-    """Whether a facet cuts a candidate's segment, clear of both of its ends. Then `path_blocker` finds one too."""
+    """Whether a facet cuts a candidate's segment, clear of both of its ends.
+
+    Then `path_blocker` finds one too, since the boxes that it tries first reach past their facets by TOUCH_M or more.
+    """
     for index in range(candidate.depth + 1):
         start, end = point_at(candidate.points, index), point_at(candidate.points, index + 1)
         crosses, point = crossing(facet, start, end)

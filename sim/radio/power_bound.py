@@ -38,7 +38,8 @@ def _wedge_bound(wedge: Record, incoming: Vector, outgoing: Vector, k: float, di
     off_reflection_0 = off_shadow + 2 * dot(wedge.normal_0, incoming) * dot(wedge.normal_0, outgoing)
     off_reflection_n = off_shadow + 2 * dot(wedge.normal_n, incoming) * dot(wedge.normal_n, outgoing)
     # A sharp wedge's second shadow boundary is at least a quarter turn away.
-    off_far_shadow = larger(off_shadow, sin_beta_squared * FAR_TERM**-2 * (wedge.n > BLUNT_N))
+    quarter_turn = sin_beta_squared * FAR_TERM**-2 if wedge.n > BLUNT_N else 0.0
+    off_far_shadow = larger(off_shadow, quarter_turn)
     total = 0.0
     for off_boundary in (off_shadow, off_far_shadow, off_reflection_0, off_reflection_n):
         total += _term_bound(math.pi * k * distance * off_boundary)

@@ -48,13 +48,19 @@ def near_rectangle(facet: Record, point: Vector) -> bool:
     return (abs(dot(facet.span_u, offset)) <= ROOMY) & (abs(dot(facet.span_v, offset)) <= ROOMY)
 
 
+@precise.inlined
+def at_zero_height(start: Vector, end: Vector, start_height: float, end_height: float) -> Vector:
+    """Where a segment meets a plane, from the heights of its ends above it."""
+    return plus_scaled(start, minus(end, start), start_height / (start_height - end_height))
+
+
 @precise.inner
 def crossing(facet: Record, start: Vector, end: Vector) -> tuple[bool, Vector]:
     """Whether a segment passes through a facet's plane, and where. If it does not, the point is its end."""
     start_height, end_height = height(facet, start), height(facet, end)
     if start_height * end_height >= 0:
         return False, end
-    return True, plus_scaled(start, minus(end, start), start_height / (start_height - end_height))
+    return True, at_zero_height(start, end, start_height, end_height)
 
 
 @precise.inner

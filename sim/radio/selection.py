@@ -40,7 +40,9 @@ class CandidateBuffers(NamedTuple):
     by_length: np.ndarray
     """The indices of the accepted ones, shortest first."""
     blockers: np.ndarray
-    """The facet that last blocked a candidate of each `_slot`, or NONE if that was clear. It only orders the tests."""
+    """The facet that last blocked a candidate of each `_slot`, or NONE if that was clear.
+
+    It only orders the tests, so any facet will do to start with."""
 
 
 def new_candidate_buffers(capacity: int) -> CandidateBuffers:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from beamtwin.sim.data.groups import linked_groups
+from beamtwin.common.groups import linked_groups
 from beamtwin.sim.radio.records import TOUCH_M
 
 FLAT_M = TOUCH_M / 2

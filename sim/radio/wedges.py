@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from beamtwin.sim.data.groups import linked_groups
+from beamtwin.common.groups import linked_groups
 from beamtwin.sim.radio.records import WEDGE
 from beamtwin.sim.radio.topology import FLAT_M, Sides, Triangles, dots, group_argmax, group_max, units
 

@@ -59,7 +59,7 @@ def thread_pool(count: int) -> ThreadPoolExecutor:
 
 def sharing_cores(function: Callable[[T], R], cores: int) -> Callable[[T], R]:
     """For calls that run side by side. As fewer are left, each may use more threads, so that no core waits."""
-    running: list[None] = []
+    running: list[None] = []  # one for each call; unlike `+= 1`, appending needs no lock
 
     def call(item: T) -> R:
         running.append(None)

@@ -42,6 +42,15 @@ def test_the_sinr_is_that_of_the_downlink(crowded):
     assert (on_strongest < snr_db.max(axis=1)[present] - 1).any()
 
 
+def test_stations_with_different_moments_are_refused(corridor):
+    first = corridor.subset(corridor.pass_id == 0)
+    shifted = first.subset(first.moment != np.where(first.station_id == 0, 0, first.moment.max()))
+    shuffled = first.subset(np.random.default_rng(0).permutation(len(first)))
+    for data in (shifted, shuffled):
+        with pytest.raises(InputError, match="cut the data by `moment`"):
+            Cells(data)
+
+
 def test_a_probe_measures_the_snr(corridor):
     clear = corridor.snr_db > 5
     assert np.abs(on_best_beams(corridor).snr_db - corridor.snr_db)[clear].max() < 1

@@ -49,6 +49,21 @@ def test_its_fields_are_stored_and_open_without_its_code(ranged):
     assert info(data)["own_fields"] == list(Rangefinder.fields)
 
 
+def test_it_may_fill_the_same_array_for_every_pass():
+    buffer = np.zeros(10_000)
+
+    class Stamp(Sensor):
+        fields = {"stamp": Field("float64")}  # noqa: RUF012
+
+        def observe(self, seen):
+            buffer[:] = seen.pass_id
+            return {"stamp": buffer[: len(seen.drive)]}
+
+    data = beamtwin.simulate("street", sensors=[Stamp()], **QUICK)
+    assert data.pass_id.max() > 0
+    np.testing.assert_array_equal(data.column("stamp"), data.pass_id)
+
+
 def test_it_changes_the_hash_and_no_other_field(ranged, tmp_path):
     without = beamtwin.simulate("street", tmp_path / "without", **QUICK)
     noisier = beamtwin.simulate("street", tmp_path / "noisier", sensors=[Rangefinder(1.0)], **QUICK)
