@@ -3,7 +3,7 @@
 import importlib.util
 from pathlib import Path
 
-from beamtwin.common.errors import InputError
+from beamtwin.common.errors import InputError, how_to_install
 from beamtwin.common.files import StrPath
 
 SIONNA_SCENES = (
@@ -23,7 +23,7 @@ def scene_file(name: StrPath) -> Path:
     for folder in (package.submodule_search_locations or ()) if package else ():
         if (file := Path(folder, "rt", "scenes", str(name), f"{name}.xml")).is_file():
             return file
-    raise InputError(f"The scene {name} comes with Sionna RT. In beamtwin's folder, run: pip install '.[sionna]'")
+    raise InputError(f"The scene {name} comes with Sionna RT. {how_to_install('sionna')}")
 
 
 def name_of_scene(file: Path) -> str | None:

@@ -49,10 +49,16 @@ class _Messages(logging.Handler):
         typer.echo(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage(), file=sys.stderr)
 
 
+def _skip_last_collections() -> None:
+    """For a quick exit. But nanobind, which Mitsuba and Dr.Jit are built on, may list all that is left as leaked."""
+    if not any(kind.__module__ == "nanobind" for kind in type.__subclasses__(type)):
+        gc.freeze()
+
+
 def main(arguments: list[str] | None = None) -> None:
     if arguments is None:  # The process is ours. Its imports make millions of objects that are never garbage.
         gc.set_threshold(400_000)
-        atexit.register(gc.freeze)
+        atexit.register(_skip_last_collections)
     logger = logging.getLogger("beamtwin")
     handler = _Messages()
     logger.addHandler(handler)

@@ -20,9 +20,14 @@ if TYPE_CHECKING:
 @contextmanager
 def working() -> Iterator[None]:
     """Around all of a command's work, its imports included: show progress, and keep libraries off standard output."""
-    with redirect_stdout(sys.stderr), show_progress():
-        limit_library_threads()
-        yield
+    try:
+        with redirect_stdout(sys.stderr), show_progress():
+            limit_library_threads()
+            yield
+    except KeyboardInterrupt as stop:
+        how_to_resume = getattr(stop, "__notes__", [])[-1:]  # of the outermost output
+        typer.echo(" ".join(["Interrupted.", *how_to_resume]), err=True)
+        raise typer.Exit(130) from None
 
 
 def show_report_path(output: Path | None) -> None:

@@ -22,6 +22,13 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
-        raise InputError(
-            f"This needs {error.name}, which is not installed. In beamtwin's folder, run: pip install '.[{extra}]'"
-        ) from error
+        raise InputError(f"This needs {error.name}, which is not installed. {how_to_install(extra)}") from error
+
+
+def how_to_install(extra: str) -> str:
+    """A sentence with the command. It names the extra's packages, so that it needs neither a clone nor the wheel."""
+    from importlib.metadata import requires
+
+    listed = (line.partition(";") for line in requires("beamtwin") or ())
+    packages = [f'"{package.strip()}"' for package, _, marker in listed if f'extra == "{extra}"' in marker]
+    return f"For beamtwin's extra {extra!r}, run: pip install {' '.join(packages)}"

@@ -172,10 +172,12 @@ def _claim_folder(folder: Path, command: str, overwrite: bool, inputs: Iterable[
         try:
             output._check_free()
             yield output
-        except BaseException:
+        except BaseException as error:
             has_job = (output.state / JOB).exists() and output.holds_work()
             if not has_job and not (output.state / PUBLISHING).exists():
                 remove(output.state)
+            elif isinstance(error, KeyboardInterrupt):
+                error.add_note(f"What was done is kept in {folder}. Repeat the same command to resume.")
             raise
         shutil.rmtree(output.state, ignore_errors=True)  # Windows keeps the open lock
 
