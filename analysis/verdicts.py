@@ -7,6 +7,7 @@ import numpy as np
 
 from beamtwin.analysis.results import Results, Row, score_text
 from beamtwin.learning.readers import reader_of
+from beamtwin.sim.data.dataset import Dataset
 from beamtwin.sim.data.ranging import RANGING_SENSORS
 
 FAILING_SHARE = 0.5
@@ -17,6 +18,9 @@ LEAST_FALL = 10.0
 """Nor if its top-1 falls by fewer points than this, as when it is poor with a line of sight too."""
 LEAST_FRAMES = 10
 """Nor with fewer frames than this of either kind."""
+FEW_PASSES = 8
+"""With fewer test passes, a study says how to test more."""
+ONE_PASS = "One pass can't show whether that holds in others."
 
 
 def sensor_of(kind: str) -> str:
@@ -86,7 +90,7 @@ def blockage_notes(row: Row, label: str, kind: str) -> list[str]:
         return [f"{note} That is too few frames to judge the effect of blockage."]
     falls = row["top1_nlos"] < min(FAILING_SHARE * row["top1_los"], row["top1_los"] - LEAST_FALL)
     is_harmless = row["power_loss_db_nlos"] < max(HARMLESS_LOSS_DB, row["power_loss_db_los"])
-    if falls and not is_harmless:
+    if falls and not is_harmless and row.get("test_passes") != 1:
         note = f"{sensor_of(kind)} fails when the line of sight is blocked: {note}"
     return [note]
 
@@ -106,6 +110,8 @@ def gain_note(row: Row, label: str, rival: str, score: str = "top1") -> str:
 
 def gain_verdict(row: Row, key: str) -> str:
     """The verb that the interval of a paired gain allows."""
+    if np.isnan(row[f"{key}_low"]):
+        return "can't be judged on one test pass against"
     if row[f"{key}_low"] > 0:
         return "beats"
     return "trails" if row[f"{key}_high"] < 0 else "is not shown to differ from"
@@ -123,14 +129,38 @@ def best_answer(
     """The sentence that a comparison opens with. where: such as "On street (simulated data)"."""
     best = best_row(rows, score, higher_is_better)
     row, among = rows[best], f"does best of {len(rows)}, with" if len(rows) > 1 else "has"
+    said = f"{labels[best]} {among} {_main_score_text(row, score)}."
+    if row["test_passes"] > 1:
+        return f"{where}, {said}"
+    return f"{where}, in the one test pass, {said} {ONE_PASS}"
+
+
+def _main_score_text(row: Row, score: str) -> str:
     if score == "accuracy":
-        return f"{where}, {labels[best]} {among} an accuracy of {score_text(row, score)} per cent."
+        return f"an accuracy of {score_text(row, score)} per cent"
     if score != "top1":
-        return f"{where}, {labels[best]} {among} {score} {score_text(row, score)}."
-    said = f"{where}, {labels[best]} {among} a top-1 of {score_text(row, 'top1')} per cent"
+        return f"{score} {score_text(row, score)}"
+    said = f"a top-1 of {score_text(row, 'top1')} per cent"
     if np.isfinite(row["power_loss_db"]):
         said += f" and a mean power loss of {score_text(row, 'power_loss_db')} dB"
-    return said + "."
+    return said
+
+
+def few_passes_notes(command: str, split: str, tested: int, data: Dataset, fix: str | None = None) -> list[str]:
+    """Says so if too few of the data's passes were tested, and what would test more.
+
+    command: one that takes --folds. split: as `Split.kind` names it. fix: other advice than to fold.
+    """
+    if tested >= FEW_PASSES:
+        return []
+    passes = len(np.unique(data.pass_id))
+    if fix is None and ("folds" in split or tested >= passes or passes < 3):
+        fix = "Use more passes."
+    elif fix is None:
+        by_pass = "" if split == "by pass" else " --split pass"
+        fix = f"`{command}{by_pass} --folds {min(passes, 5)}` tests every pass."
+    cause = "One test pass gives no intervals" if tested == 1 else f"With {tested} test passes the intervals are wide"
+    return [f"{cause}. {fix}"]
 
 
 def best_row(rows: Sequence[Row], score: str = "top1", higher_is_better: bool = True) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 
 from beamtwin.analysis.comparison.entries import Entry
 from beamtwin.analysis.results import Row
-from beamtwin.analysis.verdicts import blockage_notes, sensor_of
+from beamtwin.analysis.verdicts import blockage_notes, few_passes_notes, sensor_of
 from beamtwin.learning.protocol import stations_of
 from beamtwin.learning.tasks.beam import BEAM
 from beamtwin.sim.data.dataset import Dataset
@@ -36,10 +36,8 @@ def study_notes(
         "seeds.",
         *_link_notes(data, labelled, details),
     ]
-    if min(row["test_passes"] for row in rows) < 8:
-        all_tested = len(entries[0].offered) == len(data)
-        fix = "Use more passes." if all_tested else "`compare --folds 5` tests every pass."
-        notes.append(f"With so few test passes the intervals are wide or missing. {fix}")
+    fix = "Use more passes." if len(entries[0].offered) == len(data) else None
+    notes += few_passes_notes("compare", details["split"], min(row["test_passes"] for row in rows), data, fix)
     if data.scenario is not None and any("position" in row["input"] for row in rows):
         error_m = max(data.scenario.station(number).gps.error_m for number in data.station_numbers)
         notes.append(f"The simulated GPS errs by {error_m:g} m on each axis (`gps.error_m`).")

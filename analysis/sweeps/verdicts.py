@@ -67,8 +67,10 @@ def recommendation(summary: Summary) -> list[str]:
 
 def _behind(summary: Summary, best: int, method: str, point: int, other: str) -> str:
     lead = summary.lead(best, method, point, other)
-    if lead is None or math.isnan(lead.low):
+    if lead is None:
         return ""
+    if math.isnan(lead.low):
+        return ", though one pass can't show whether that gap is real"
     unsure = "" if lead.low > 0 else ", which is within the uncertainty"
     return f": {lead.mean:.2f} [{lead.low:.2f}, {lead.high:.2f}] bit/s/Hz behind{unsure}"
 

@@ -8,6 +8,7 @@ import pandas as pd
 from beamtwin.analysis.intervals import Interval, paired_interval
 from beamtwin.analysis.results import Row
 from beamtwin.analysis.scoring import FOLDS_WIDEN_GAIN
+from beamtwin.analysis.verdicts import ONE_PASS
 from beamtwin.learning.inputs import CAMERA_INPUTS
 
 TARGETS_DB = (0.1, 0.5)
@@ -28,7 +29,8 @@ def answers(
     seeing, blind = ([row for row in trackers if row["uses_sensors"] is wanted] for wanted in (True, False))
     seeing, said = [row for row in seeing if read[row["policy"]]], []
     if seeing and blind:
-        said += _probes_saved(seeing, blind, _sensors([field for row in seeing for field in read[row["policy"]]]))
+        saved = _probes_saved(seeing, blind, _sensors([field for row in seeing for field in read[row["policy"]]]))
+        said += [_with_caution(text, rows) for text in saved]
         said += _loss_saved(seeing, blind, read, widen)
     return said + _outage_saved(paired, widen)
 
@@ -42,8 +44,14 @@ def least_loss(rows: Sequence[Row]) -> str:
     tied = [row["policy"] for row in rivals if row is not best and f"{row['power_loss_db']:.3f} dB" == loss]
     said = f"With {budget_text(probes)}, {best['policy']} loses {loss}"
     if tied:
-        return f"{said}, the same as {' and '.join(tied)}."
-    return f"{said}, the least of {len(rivals)} policies." if len(rivals) > 1 else f"{said}."
+        said += f", the same as {' and '.join(tied)}"
+    elif len(rivals) > 1:
+        said += f", the least of {len(rivals)} policies"
+    return _with_caution(f"{said}.", rows)
+
+
+def _with_caution(said: str, rows: Sequence[Row]) -> str:
+    return f"{said} {ONE_PASS}" if rows[0].get("test_passes") == 1 else said
 
 
 def probes_needed(rows: Sequence[Row], target_db: float) -> float:

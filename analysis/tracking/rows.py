@@ -12,6 +12,7 @@ from beamtwin.analysis.scoring import FOLDS_WIDEN_SCORE, frame_kinds, link_colum
 from beamtwin.analysis.tracking.answers import answers, least_loss
 from beamtwin.analysis.tracking.folds import Plan
 from beamtwin.analysis.tracking.plots import draw_budgets, tracking_sections
+from beamtwin.analysis.verdicts import few_passes_notes
 from beamtwin.learning.policies.base import EVIDENCE
 from beamtwin.learning.policies.loop import loss_db
 from beamtwin.learning.policies.recording import is_traced
@@ -119,12 +120,13 @@ def _percent(name: str, values: np.ndarray, pass_id: np.ndarray, widen: float) -
 def _notes(plan: Plan, test: Dataset, split: str) -> list[str]:
     passes = len(np.unique(test.pass_id))
     if passes == 1:
-        tested = f"One {test.origin} test pass (split: {split}) gives no intervals; `--folds 5` tests every pass."
+        tested = f"One {test.origin} test pass (split: {split})."
     else:
         tested = f"{passes} {test.origin} test passes (split: {split}), with 95% intervals."
     notes = [
         f"{tested} `probes` is the budget: the mean number of beams measured on a link in a frame, first searches "
-        "included."
+        "included.",
+        *few_passes_notes("track", split, passes, plan.data),
     ]
     if is_traced(test):
         notes.append("net_rate is in bit/s/Hz, after probing, outages and interference, and at most NR's 7.4.")

@@ -11,7 +11,7 @@ from beamtwin.analysis.results import Results
 from beamtwin.analysis.twin.ablation import ABLATIONS
 from beamtwin.analysis.twin.blockage_transfer import transfer_blockage
 from beamtwin.analysis.twin.evidence import INPUTS, Evidence
-from beamtwin.analysis.twin.given_twin import GivenTwin, record_of
+from beamtwin.analysis.twin.given_twin import GivenTwin, read_for_twin, record_of
 from beamtwin.analysis.twin.knowledge import NamedCodebook
 from beamtwin.analysis.twin.learners import Learner
 from beamtwin.analysis.twin.pictures import PICTURE_MODELS, layer_detector
@@ -19,6 +19,7 @@ from beamtwin.analysis.twin.prior_site import gather_knowledge, listed_priors
 from beamtwin.analysis.twin.stations import check_vehicles, open_station
 from beamtwin.analysis.twin.transfer_rows import Ranking, make_results
 from beamtwin.analysis.twin.transfer_trials import TWIN, Fold, Outcome, Trial, fingerprint, make_folds, run_trial
+from beamtwin.analysis.verdicts import few_passes_notes
 from beamtwin.common.arguments import checked
 from beamtwin.common.errors import InputError
 from beamtwin.common.files import StrPath
@@ -121,6 +122,7 @@ def transfer(
             dataset = protocol.open(data)
             job.check_apart(dataset)
             results = transfer_blockage(dataset, counts, input, ahead, scenario, ablation, protocol, job, out)
+            results.notes += _few_passes_notes(results, dataset, scenario)
             if out:
                 results.save(out)
             return results
@@ -137,10 +139,18 @@ def transfer(
         results = _study(
             dataset, learner, _Sampling(counts, consecutive, ablation and given is None), protocol, job, out
         )
-        results.notes += notes
+        results.notes += [*_few_passes_notes(results, dataset, scenario), *notes]
         if out:
             results.save(out)
     return results
+
+
+def _few_passes_notes(results: Results, data: Dataset, twin: Scenario | None) -> list[str]:
+    """Folds can't test the frames that a given twin was fitted to."""
+    fix = "The twin's own frames can't be tested. Without --twin, `--split pass --folds N` tests every pass."
+    is_fitted_here = read_for_twin(data, twin).any()
+    tested = results.rows[0]["test_passes"]
+    return few_passes_notes("transfer", results.details["split"], tested, data, fix if is_fitted_here else None)
 
 
 def _study(

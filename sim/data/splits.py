@@ -90,10 +90,12 @@ def _divided(data: Dataset, split: StrPath, folds: int | None, seed: int) -> lis
         raise InputError(f"The number of folds is {folds}; use 2 or more.")
     needed = 3 if folds is None else 4 if folds == 2 else folds
     if count < needed:
-        other = "Use more passes, or --split frame" if split == "pass" else "Use more frames"
+        other = "more passes, or --split frame" if split == "pass" else "more frames"
+        if count >= 3:
+            other = f"--folds {count}, or {other}"
         raise InputError(
             f"{data.name!r} has {count} {split}{'' if count == 1 else 'es' if split == 'pass' else 's'}, but a split "
-            f"by {split}{f' in {folds} folds' if folds else ''} needs at least {needed}. {other}."
+            f"by {split}{f' in {folds} folds' if folds else ''} needs at least {needed}. Use {other}."
         )
     order = stream(seed, "split").permutation(count)
 

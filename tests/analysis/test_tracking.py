@@ -152,7 +152,7 @@ def test_a_baseline_of_one_input_tracks_by_the_box(street):
 
 def test_one_test_pass_claims_no_interval(street):
     results = track(street.subset(street.pass_id < 4), "neighbour", 3, workers=1)
-    assert "One simulated test pass (split: by pass) gives no intervals" in str(results)
+    assert "One test pass gives no intervals. `track --folds 4` tests every pass." in str(results)
     assert "95%" not in str(results)
 
 
