@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from beamtwin.common.seeds import link_stream
+from beamtwin.common.threads import holding
 from beamtwin.scenes.scenario import Scenario, as_station
 from beamtwin.scenes.station import Station
 from beamtwin.scenes.world import Pass, Site
@@ -36,7 +37,7 @@ class Renderer:
     def shots(self, a_pass: Pass, seed: int = 0, index: int = 0, *, rgb: bool = True) -> PassRenderer:
         """The frames of pass `index` of a run with this seed. `rgb=False` gives the same masks and boxes, faster."""
         colouring = None
-        with self._lock:
+        with holding(self._lock):
             site = self.site_raster
             if rgb:
                 look = pass_look(self._look, self._weather, seed, index)
@@ -48,7 +49,7 @@ class Renderer:
 
     def objects(self, a_pass: Pass) -> PassObjects:
         """The `objects` that each rendered frame of a pass would have, found without rendering."""
-        with self._lock:
+        with holding(self._lock):
             site = self.site_raster
         return find_objects(site, a_pass)
 

@@ -63,13 +63,25 @@ def sharing_cores(function: Callable[[T], R], cores: int) -> Callable[[T], R]:
 
     def call(item: T) -> R:
         running.append(None)
+        _local.running = running
         try:
             with limit_threads(lambda: max(cores // len(running), 1)):
                 return function(item)
         finally:
+            del _local.running
             running.pop()
 
     return call
+
+
+@contextmanager
+def holding(lock: "threading.Lock") -> Iterator[None]:
+    """As `with lock`. Under `sharing_cores`, a call that waits for it leaves its core to the one that has it."""
+    running = getattr(_local, "running", [None])
+    running.pop()
+    with lock:
+        running.append(None)
+        yield
 
 
 def chunks(count: int, size: int) -> list[slice]:
