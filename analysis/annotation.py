@@ -22,7 +22,7 @@ def annotate(data: Dataset, ranked: np.ndarray, output: Path) -> None:
     Of many links it draws one: that which has most frames with an image and beams.
     """
     if not data.has_image.any():
-        raise InputError(f"{data.name!r} has no images to draw on. Leave out --annotate.")
+        raise InputError(f"{data.quoted} has no images to draw on. Leave out --annotate.")
     frames = np.flatnonzero(data.has_image)
     links = np.column_stack([data.member_id, data.station_id, data.user_id])[frames]
     link = np.unique(links, axis=0, return_inverse=True)[1].ravel()

@@ -48,10 +48,10 @@ def detect(
     frames = open_images(data) or open_data(data)
     if frames.is_joined:
         raise InputError(
-            f"{frames.name!r} is several datasets. Detect in each under one name, which --layer then finds."
+            f"{frames.quoted} is several datasets. Detect in each under one name, which --layer then finds."
         )
     if not frames.is_whole or frames.view.camera is not None:
-        raise InputError(f"A layer covers a whole dataset, and this is a view of {frames.name!r}. Detect, then subset.")
+        raise InputError(f"A layer covers a whole dataset, and this is a view of {frames.quoted}. Detect, then subset.")
     if output is not None:
         folder = Path(output)
     elif overwrite:

@@ -73,7 +73,7 @@ def _score(title: str, predictor: Predictor, data: Dataset, splits: list[Split] 
     entry = Entry(predictor.model, data, tests, predictor)
     if entry.seen[entry.offered].all():
         raise InputError(
-            f"Every test frame of {data.name!r} was used in training this model, so none can score it. Use other "
+            f"Every test frame of {data.quoted} was used in training this model, so none can score it. Use other "
             "data, or the split that it was trained with."
         )
     frames = entry.tested(entry.offered)

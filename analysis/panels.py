@@ -138,7 +138,7 @@ def link_of(data: Dataset, frame: int) -> Dataset:
 
 def _scenario(data: Dataset) -> Scenario:
     if data.scenario is None:
-        raise InputError(f"{data.name!r} has no scenario to draw. Use a dataset written by `beamtwin simulate`.")
+        raise InputError(f"{data.quoted} has no scenario to draw. Use a dataset written by `beamtwin simulate`.")
     return data.scenario
 
 

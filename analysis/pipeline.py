@@ -223,7 +223,7 @@ def _check(
         make_splits(data)
         check_beams(data)
         if not _usable(data, models):
-            raise InputError(f"No frame of {data.name!r} has both a label and an input. See `beamtwin info`.")
+            raise InputError(f"No frame of {data.quoted} has both a label and an input. See `beamtwin info`.")
 
 
 def _usable(data: Dataset, models: Sequence[ModelLike]) -> list[Model]:

@@ -92,7 +92,7 @@ def frames_of(table: Table, data: Dataset, offered: np.ndarray) -> tuple[np.ndar
         if len(places[value]) != 1:
             count = len(places[value]) or "no"
             raise InputError(
-                f"{table.where(row)}: {data.name!r} has {count} frames whose {key} is {table.columns[key][row]!r}. "
+                f"{table.where(row)}: {data.quoted} has {count} frames whose {key} is {table.columns[key][row]!r}. "
                 "Give the data that was predicted. A column called frame counts from 0, and DeepSense's index from 1."
             )
     frames = np.array([places[value][0] for value in asked])
@@ -112,7 +112,7 @@ def _check_names(table: Table, frames: Dataset) -> None:
         other_id = abs((_frame_id(ids[row]) or own_id) - own_id) > 10**5
         if other_id or (names[row] and fold(names[row]) != fold(own_name)):
             raise InputError(
-                f"{table.where(row)}: in {frames.name!r} that frame is not {names[row] or ids[row]}. Give its own data."
+                f"{table.where(row)}: in {frames.quoted} that frame is not {names[row] or ids[row]}. Give its own data."
             )
 
 
@@ -130,7 +130,7 @@ def _index_numbers(table: Table, data: Dataset, offered: np.ndarray, asked: list
     if cells is None:
         if (0 in asked) == (len(data) in asked):
             raise InputError(
-                f"{data.name!r} has no DeepSense index, and that of {table.name} could count from 0 or from 1. Call "
+                f"{data.quoted} has no DeepSense index, and that of {table.name} could count from 0 or from 1. Call "
                 "the column frame, and count from 0."
             )
         return list(range(0 not in asked, len(data) + (0 not in asked)))
@@ -138,7 +138,7 @@ def _index_numbers(table: Table, data: Dataset, offered: np.ndarray, asked: list
     if len(np.unique(numbers)) < len(numbers):  # a task download numbers each of its CSVs from 1
         if len(offered) == len(data):
             raise InputError(
-                f"Each CSV of {data.name!r} has its own index. Add --split supplied for the test part, or give that "
+                f"Each CSV of {data.quoted} has its own index. Add --split supplied for the test part, or give that "
                 "CSV as the data."
             )
         numbers[np.setdiff1d(np.arange(len(data)), offered)] = np.nan
@@ -152,7 +152,7 @@ def _in_order(table: Table, data: Dataset, offered: np.ndarray) -> np.ndarray:
     if len(table) != len(frames) or is_reordered:
         cause = "in another order than its index" if len(table) == len(frames) else f"and the file {len(table)} rows"
         raise InputError(
-            f"{table.name} does not say which frame a row is of. {data.name!r} has {len(offered)} frames to score, "
+            f"{table.name} does not say which frame a row is of. {data.quoted} has {len(offered)} frames to score, "
             f"{cause}. Add a column called frame (from 0), or DeepSense's index."
         )
     return frames

@@ -50,7 +50,7 @@ def score_row(predicted: np.ndarray, test: Dataset, folded: bool = False, task: 
     test = task.prepare(test)
     labelled = np.flatnonzero(task.known(test))
     if not len(labelled):
-        raise InputError(f"No test frame of {test.name!r} has a label. Use more frames, or another split.")
+        raise InputError(f"No test frame of {test.quoted} has a label. Use more frames, or another split.")
     predicted = np.reshape(predicted, (-1, len(test), np.shape(predicted)[-1]))[:, labelled]
     scored = test.subset(labelled)
     scores, extremes = _frame_scores(task, predicted, scored), task.extremes(scored)

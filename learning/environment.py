@@ -48,18 +48,18 @@ class BeamTracking(gymnasium.Env[Observation, np.ndarray]):
         data = open_data(data)
         self.data = data = data.subset(can_replay(data))
         if not len(data):
-            raise InputError(f"No frame of {data.name!r} has the power of every beam. See `beamtwin info`.")
+            raise InputError(f"No frame of {data.quoted} has the power of every beam. See `beamtwin info`.")
         if not isinstance(probes, int | np.integer) or not 1 <= probes <= data.num_beams:
             raise InputError(f"probes is {probes!r}; give a whole number from 1 to {data.num_beams}.")
         self._interruptions, self._probes = Interruptions(interruption, recovery), probes
         self._cells = Cells(data) if is_traced(data) else None
         stations = data.station_numbers
         if self._cells is None and len(stations) > 1:
-            raise InputError(f"{data.name!r} has no link budget to choose a station by. Use data.at_station(N).")
+            raise InputError(f"{data.quoted} has no link budget to choose a station by. Use data.at_station(N).")
         self.passes = user_passes(data)
         if any(rows.shape[1] != len(stations) for rows in self.passes):
             raise InputError(
-                f"Some passes of {data.name!r} lack some of its {len(stations)} stations, and an action names beams "
+                f"Some passes of {data.quoted} lack some of its {len(stations)} stations, and an action names beams "
                 "for all. Make one environment for each site, or use data.at_station(N)."
             )
         self._readings, self._power = np.zeros((2, len(data), data.num_beams))
@@ -140,7 +140,7 @@ class _Sensor:
         self.present = self._input.present(data).astype(np.int8)
         first = np.flatnonzero(self.present)[:1]
         if name == "image" and not len(first):
-            raise InputError(f"{data.name!r} has no images. Leave image out of `input`.")
+            raise InputError(f"{data.quoted} has no images. Leave image out of `input`.")
         self.shape = self._input.read(data.subset(first if len(first) else 0)).shape[1:]
         self._values = None if name == "image" else self._read(np.arange(len(data)))
 

@@ -135,7 +135,7 @@ class Predictor:
         """The frames that have the input, a few at a time, with their (frame, beam) logits."""
         if self.predicts_beams and data.num_beams != self.num_beams:
             raise InputError(
-                f"The model scores {self.num_beams} beams but {data.name!r} has {data.num_beams}. "
+                f"The model scores {self.num_beams} beams but {data.quoted} has {data.num_beams}. "
                 "Train one on this data, or use data with the model's codebook."
             )
         data = self.model.prepare(data)
@@ -145,7 +145,7 @@ class Predictor:
             if not self.model.input.reads("image") and frame_shape(inputs) != self.training["input_shape"]:
                 raise InputError(
                     f"{self.name} learnt from {self.model.input.name} of shape {self.training['input_shape']}, but "
-                    f"in {data.name!r} it is {frame_shape(inputs)}. Train one on this data."
+                    f"in {data.quoted} it is {frame_shape(inputs)}. Train one on this data."
                 )
             yield present[part], self._forward(inputs)
 
@@ -180,7 +180,7 @@ class Predictor:
         shared = sorted(ours.keys() & theirs.keys() - {"thinned_from"})
         if differences := [f"{key} {ours[key]}, not {theirs[key]}" for key in shared if ours[key] != theirs[key]]:
             raise InputError(
-                f"The model was trained on another codebook than that of {data.name!r} ({'; '.join(differences)}). "
+                f"The model was trained on another codebook than that of {data.quoted} ({'; '.join(differences)}). "
                 "Train one on this data, or use data with the model's codebook."
             )
         return data
@@ -188,7 +188,7 @@ class Predictor:
     def lacks_input(self, data: Dataset) -> InputError:
         """The error for data in which it finds nothing to read."""
         return InputError(
-            f"No usable frame of {data.name!r} has the {self.model.input.name} that {self.name} reads. "
+            f"No usable frame of {data.quoted} has the {self.model.input.name} that {self.name} reads. "
             "`beamtwin info` says what the data holds, and `beamtwin detect` finds boxes and masks in images."
         )
 

@@ -64,7 +64,7 @@ class Protocol:
             return data
         thinned = data.with_beams(self.beams)
         if (data.beam >= 0).any() and not (thinned.beam >= 0).any():
-            raise InputError(f"{data.name!r} has labels but no powers, so its beams can't be thinned. Drop --beams.")
+            raise InputError(f"{data.quoted} has labels but no powers, so its beams can't be thinned. Drop --beams.")
         return thinned
 
     def groups(self, data: Dataset, task: Task) -> list[Dataset]:

@@ -66,7 +66,7 @@ class Reader:
             return self._padded(data)
         if not data.has_column(self.field) or data.column(self.field).dtype.kind not in "biufc":
             known = [*READERS, "probes:N", *data.source.about.own_fields]
-            raise InputError(f"There is no input {self.field!r} in {data.name!r}. {suggest(self.field, known)}")
+            raise InputError(f"There is no input {self.field!r} in {data.quoted}. {suggest(self.field, known)}")
         return _as_real(data.column(self.field))
 
     def decoded(self, data: Dataset, stored: np.ndarray) -> np.ndarray:
@@ -244,7 +244,7 @@ class _Image(Reader):
         frames = Dataset(data.source, rows)
         images = [image.transpose(2, 0, 1) for image in thread_map(frames.image, range(len(frames)))]
         if len({image.shape for image in images}) > 1:
-            raise InputError(f"The images of {data.name!r} differ in size. Use one station or dataset at a time.")
+            raise InputError(f"The images of {data.quoted} differ in size. Use one station or dataset at a time.")
         return np.stack(images)[places.reshape(stored.shape)] / np.float32(255)
 
     def stored_bytes(self, data: Dataset) -> float:
@@ -319,7 +319,7 @@ def probed_beams(data: Dataset, count: int) -> np.ndarray:
     """The evenly spaced beams that probes:N measures. In one row, they are those that `--beams N` keeps."""
     if count >= data.num_beams:
         raise InputError(
-            f"probes:{count} would measure all {data.num_beams} beams of {data.name!r}, which leaves nothing to "
+            f"probes:{count} would measure all {data.num_beams} beams of {data.quoted}, which leaves nothing to "
             "predict. Probe fewer."
         )
     return data.beam_layout.spread(count)

@@ -30,7 +30,7 @@ def _check_lent_camera(predictor: Predictor, group: Dataset, is_only_group: bool
     if group.view.camera is None:
         raise InputError(
             f"The model learnt from the camera of station {camera}. Add --camera {camera} (camera={camera} in Python), "
-            f"or the number of the camera that stands for it in {group.name!r}."
+            f"or the number of the camera that stands for it in {group.quoted}."
         )
     if predictor.predicts_beams and list(group.station_numbers) != stations and not is_only_group:
         raise InputError(f"The model learnt the beams of station {stations[0]}. To try it on another, add --station N.")

@@ -84,7 +84,7 @@ def fit(
     train, val = _usable(model, train, limit, seed), _usable(model, val, limit // 20, seed)
     if not len(train) or not model.task.known(train).any():
         raise InputError(
-            f"No training frame of {train.name!r} has both a label and the {model.input.name} that {model.name} reads. "
+            f"No training frame of {train.quoted} has both a label and the {model.input.name} that {model.name} reads. "
             "`beamtwin info` says what the data holds."
         )
     if not model.reads_powers or not np.isfinite(train.power[:, 0] if supervision == "powers" else np.nan).any():
@@ -154,7 +154,7 @@ def train(
         ]
         dataset, network = _only_one(whole, candidates)
         if absent := absent_inputs(network, dataset):
-            raise InputError(f"No frame of {dataset.name!r} has the input {absent}. Drop it from --input.")
+            raise InputError(f"No frame of {dataset.quoted} has the input {absent}. Drop it from --input.")
         parts = protocol.splits(dataset)[0]
         predictor = fit(
             network,
@@ -176,7 +176,7 @@ def _only_one(whole: Dataset, candidates: list[tuple[Dataset, Model]]) -> tuple[
     able = [(group, model) for group, model in candidates if can_learn(model, group)]
     if len(able) > 1:
         raise InputError(
-            f"One model can't serve all stations of {whole.name!r}, whose arrays, codebooks or cameras differ "
+            f"One model can't serve all stations of {whole.quoted}, whose arrays, codebooks or cameras differ "
             f"({'; '.join(stations_of(group) for group, _ in able)}). Choose one with --station N."
         )
     return (able or candidates)[0]

@@ -63,7 +63,7 @@ def timed_history(
     """
     time = data.time
     if len(data) and not np.isfinite(time).any():
-        raise InputError(f"{data.name!r} has no time stamps, which a history model needs. Use a model without history.")
+        raise InputError(f"{data.quoted} has no time stamps, which a history model needs. Use a model without history.")
     history = np.full((len(data), HISTORY_FRAMES, values.shape[1] + 1), np.nan, np.float32)
     recorded = np.zeros(len(data), bool)
     for frames in _sequences(data, np.flatnonzero(np.isfinite(time))):

@@ -47,7 +47,7 @@ class Downlink:
     @classmethod
     def of(cls, data: Dataset) -> "Downlink":
         if data.scenario is None or not len(data):
-            raise InputError(f"{data.name!r} has no simulated links. Use a dataset written by `beamtwin simulate`.")
+            raise InputError(f"{data.quoted} has no simulated links. Use a dataset written by `beamtwin simulate`.")
         moments, stations, users = LinkGrid.of(data).frames.shape
         received_mw, num_beams = np.zeros((moments, stations, users, data.num_beams)), np.zeros(stations, int)
         for number, (own, step) in _radio_links(data).items():

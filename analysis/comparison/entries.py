@@ -129,7 +129,7 @@ class Entry:
 
     def lacks(self) -> str | None:
         """Why it can't have a row, if it can't."""
-        name = repr(self.view.name) + (f", {stations_of(self.view)}," if self.view.view.stations else "")
+        name = self.view.quoted + (f", {stations_of(self.view)}," if self.view.view.stations else "")
         if not can_learn(self.model, self.data):
             return f"No frame of {name} has both a label and the {self.model.input.name} that {self.label} reads."
         if self.trained is None and (absent := absent_inputs(self.model, self.data)):

@@ -79,7 +79,7 @@ def make_plan(data: Dataset, axes: grid.Axes, fixed: Mapping[str, Any], folder: 
         scenarios = [_at_snr(one, p.labels[grid.SNR], gains_db) for p, one in zip(points, scenarios, strict=True)]
     links = [{one.number: _link(data, each, one, trial_share) for one in _scored(data, each)} for each in scenarios]
     if not any(links):
-        raise InputError(f"These frames of {data.name!r} are of a camera alone. Choose a station that has a radio.")
+        raise InputError(f"These frames of {data.quoted} are of a camera alone. Choose a station that has a radio.")
     cases = [
         Case(point.labels, tuple(by_station[number] for number in group))
         for group in _alike(links, axes)
@@ -133,7 +133,7 @@ def _median_gains_db(data: Dataset, fixed: Mapping[str, Any]) -> dict[int, float
         if power.any():
             gains_db[station.number] = 10 * np.log10(np.median(power[power > 0]))
     if not gains_db:
-        raise InputError(f"The frames of {data.name!r} have no path, so no SNR can be set. Check its scenario.")
+        raise InputError(f"The frames of {data.quoted} have no path, so no SNR can be set. Check its scenario.")
     return gains_db
 
 

@@ -171,7 +171,7 @@ class Recordings:
         if not np.array_equal(own.rows, every_row) or hidden.any():
             raise InputError(
                 "Other drives, users or stations have other frames and labels than those that this view of "
-                f"{self.data.name!r} picks. Sweep the whole dataset, without a layer."
+                f"{self.data.quoted} picks. Sweep the whole dataset, without a layer."
             )
 
     def _check_renewable(self, sensor: Declaration) -> None:

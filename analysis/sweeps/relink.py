@@ -111,11 +111,11 @@ def _with_own_fields(
 def simulated(data: Dataset) -> Scenario:
     """The scenario of a dataset that has paths."""
     if isinstance(data.source, JoinedSource):
-        raise InputError(f"{data.name!r} is several datasets, each with its own scenario. {ONE_MEMBER}")
+        raise InputError(f"{data.quoted} is several datasets, each with its own scenario. {ONE_MEMBER}")
     if data.scenario is None or data.source.about.seed is None:
-        raise InputError(f"{data.name!r} has no radio paths. Use a dataset written by `beamtwin simulate`.")
+        raise InputError(f"{data.quoted} has no radio paths. Use a dataset written by `beamtwin simulate`.")
     if not len(data):
-        raise InputError(f"This view of {data.name!r} has no frames. Select some.")
+        raise InputError(f"This view of {data.quoted} has no frames. Select some.")
     return data.scenario
 
 
@@ -123,7 +123,7 @@ def check_own_view(data: Dataset) -> None:
     """Before a camera or a user's sensor observes again: refuse frames that have another station's."""
     if data.view.camera is not None:
         raise InputError(
-            f"These keys change what station {data.view.camera} sees, and this view of {data.name!r} only borrows "
+            f"These keys change what station {data.view.camera} sees, and this view of {data.quoted} only borrows "
             "that. Drop --camera or `seen_from`, or simulate again with the keys."
         )
 
@@ -157,7 +157,7 @@ def kept_beams(data: Dataset, layout: BeamLayout) -> np.ndarray | slice:
         return np.array(data.view.beams_kept)
     if num_beams % data.num_beams:
         raise InputError(
-            f"This view of {data.name!r} keeps {data.num_beams} evenly spaced beams, which a codebook of {num_beams} "
+            f"This view of {data.quoted} keeps {data.num_beams} evenly spaced beams, which a codebook of {num_beams} "
             "can't give. Use the data with all its beams."
         )
     return layout.evenly_spaced(data.num_beams)
@@ -218,7 +218,7 @@ def with_beams_of(data: Dataset, relinked: Dataset) -> Dataset:
         return relinked
     if len(set(relinked.source.about.station_beams) - {0}) > 1:
         raise InputError(
-            f"This view of {data.name!r} keeps {data.num_beams} beams, and these keys give its stations codebooks of "
+            f"This view of {data.quoted} keeps {data.num_beams} beams, and these keys give its stations codebooks of "
             "several sizes. Use all its beams, or one station."
         )
     kept = np.arange(relinked.num_beams)[kept_beams(data, relinked.beam_layout)]

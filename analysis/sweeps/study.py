@@ -146,7 +146,7 @@ def _models(models: Sequence[ModelLike] | ModelLike, data: Dataset, protocol: Pr
     first = data.subset(slice(MODEL_FRAMES))
     for model in chosen:
         if not model.present(model.prepare(first)).any():
-            raise InputError(f"{data.name!r} has no {model.input.name}, which {model.name} reads. See `beamtwin info`.")
+            raise InputError(f"{data.quoted} has no {model.input.name}, which {model.name} reads. See `beamtwin info`.")
     return chosen
 
 

@@ -50,9 +50,9 @@ class Arrival:
 
 def check_one_site(data: Dataset, groups: Sequence[Group]) -> None:
     if data.is_joined:
-        raise InputError(f"{data.name!r} is several datasets, but a cold start is at one site. Give one of them.")
+        raise InputError(f"{data.quoted} is several datasets, but a cold start is at one site. Give one of them.")
     if len({group.data.beam_layout for group in groups}) > 1:
-        raise InputError(f"The stations of {data.name!r} have different beams. Choose one with --station N.")
+        raise InputError(f"The stations of {data.quoted} have different beams. Choose one with --station N.")
 
 
 def prior_model(

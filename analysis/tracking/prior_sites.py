@@ -47,7 +47,7 @@ def _check_elsewhere(prior: Dataset, site: Dataset) -> None:
     else:
         return
     raise InputError(
-        f"The prior {prior.name!r} {cause} {site.name!r}, so the start would not be cold. Give data from another site."
+        f"The prior {prior.quoted} {cause} {site.quoted}, so the start would not be cold. Give data from another site."
     )
 
 
@@ -56,13 +56,13 @@ def _like_site(prior: Dataset, site: Dataset, protocol: Protocol) -> Dataset:
     alike = [number for view in groups if _grid(view) == _grid(site) for number in view.station_numbers]
     if not alike:
         raise InputError(
-            f"The prior {prior.name!r} has {_grid(groups[0])} beams, but {site.name!r} has {_grid(site)}. "
+            f"The prior {prior.quoted} has {_grid(groups[0])} beams, but {site.quoted} has {_grid(site)}. "
             "Give data from the same array and codebook."
         )
     chosen = protocol.thinned(prior.at_station(*alike))
     chosen = chosen.subset(can_replay(chosen))
     if not (chosen.beam >= 0).any():
-        raise InputError(f"No frame of the prior {prior.name!r} has the power of every beam. Give other data.")
+        raise InputError(f"No frame of the prior {prior.quoted} has the power of every beam. Give other data.")
     return chosen
 
 

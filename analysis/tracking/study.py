@@ -141,7 +141,7 @@ def plan_groups(
     views = [view for view in views if (view.beam >= 0).any()]
     if not views:
         raise InputError(
-            f"No frame of {opened.name!r} has the power of every beam, which a policy's probes read. "
+            f"No frame of {opened.quoted} has the power of every beam, which a policy's probes read. "
             "`beamtwin info` says what the data holds, and `beamtwin compare` learns from labels alone."
         )
     whole = protocol.thinned(opened.at_station(*(number for view in views for number in view.station_numbers)))
@@ -149,7 +149,7 @@ def plan_groups(
     rows = [np.flatnonzero(np.isin(whole.station_id, view.station_numbers)) for view in views]
     models = [_sensor_model(view, model, input, window) for view in views]
     if (input or model) and not any(models):
-        raise InputError(f"No labelled frame of {opened.name!r} has that input. `beamtwin info` says what it holds.")
+        raise InputError(f"No labelled frame of {opened.quoted} has that input. `beamtwin info` says what it holds.")
     return whole, [Group(*group) for group in zip(rows, views, models, strict=True)]
 
 
@@ -201,11 +201,11 @@ def _strategies(
             raise InputError(f"{strategy.name} is tuned on the site's own passes. Drop it, or drop --cold.")
         if strategy.is_handover and not hands_over:
             raise InputError(
-                f"{strategy.name} chooses among simulated stations, and {data.name!r} has no two with a radio. "
+                f"{strategy.name} chooses among simulated stations, and {data.quoted} has no two with a radio. "
                 "Use a beam tracker such as filter, or simulate the preset corridor."
             )
         if strategy.name == "predictor" and not has_sensors:
-            raise InputError(f"No labelled frame of {data.name!r} has a box or a position for predictor. Drop it.")
+            raise InputError(f"No labelled frame of {data.quoted} has a box or a position for predictor. Drop it.")
     return strategies
 
 
@@ -231,7 +231,7 @@ def _check_split(plan: Plan, split: Split) -> None:
         for part, frames in (("training", learnt), ("test", split.test)):
             if not (group.data.beam[np.isin(group.rows, frames)] >= 0).any():
                 raise InputError(
-                    f"Station {group.data.station_numbers[0]} of {data.name!r} serves no {part} frame of the split "
+                    f"Station {group.data.station_numbers[0]} of {data.quoted} serves no {part} frame of the split "
                     f"{split.kind}. Use more passes or fewer folds, or choose a station with --station N."
                 )
 

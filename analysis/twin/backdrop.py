@@ -30,7 +30,7 @@ def with_pictures(evidence: Evidence, folder: StrPath | None) -> tuple[Evidence,
         return evidence, evidence.frames if has_camera and evidence.frames.has_image.sum() >= FEWEST_FRAMES else None
     if not has_camera:
         raise InputError(
-            f"--images needs a fitted camera, but no boxes of {evidence.frames.name!r} are read. Drop --images, or "
+            f"--images needs a fitted camera, but no boxes of {evidence.frames.quoted} are read. Drop --images, or "
             "give data with boxes and an --input that reads them."
         )
     frames = open_images(folder)

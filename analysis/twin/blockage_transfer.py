@@ -120,7 +120,7 @@ def draw_blockages(train: Dataset, count: int, seed: int) -> Dataset:
     starts = _blockage_starts(train)
     if not 0 <= count <= starts.sum():
         raise InputError(
-            f"The training part of {train.name!r} has {starts.sum()} blockages. Give 0 to that as --shots."
+            f"The training part of {train.quoted} has {starts.sum()} blockages. Give 0 to that as --shots."
         )
     passes, place = np.unique(train.pass_id, return_inverse=True)
     rank = stream(seed, "shots").permutation(len(passes))[place]
@@ -155,7 +155,7 @@ def _test_frames(
         if not scored.any():
             cause = " that the twin was not fitted to" if in_twin.any() else ""
             raise InputError(
-                f"{data.name!r} has no test frame{cause} with the {model.input.name} and a known future. Split by "
+                f"{data.quoted} has no test frame{cause} with the {model.input.name} and a known future. Split by "
                 "pass, or use another --input; `beamtwin info` says what the data holds."
             )
         tests.append(test.subset(scored))

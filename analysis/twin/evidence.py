@@ -1,6 +1,6 @@
 """What a twin may read. The radio's side is copied out of the dataset, so that no other label can reach the fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -49,7 +49,8 @@ class Evidence:
             power[is_shot] = np.maximum(part.subset(is_shot).power, 0)
         copy = Dataset.from_arrays(data.name, origin=data.source.about.origin, beam=beam, power=power, **columns)
         located = {name: copy.column(name) for name in INPUTS}
-        copy = Dataset(CombinedSource(copy.source.about, located, radio=copy, seen=part))
+        about = replace(copy.source.about, given_as=data.source.about.given_as)
+        copy = Dataset(CombinedSource(about, located, radio=copy, seen=part))
         if part.has_column(ALL_BOXES) or has_input(copy, "box").any():  # read once, for every fit to these frames
             copy = copy.replace(**{ALL_BOXES: reader_of("boxes").stored(part)})
         is_lent = data.view.camera not in (None, *data.station_numbers)
@@ -81,7 +82,7 @@ class Evidence:
         inputs = [name for name in INPUTS if self.has(name).sum() >= MIN_FRAMES]
         if not inputs:
             raise InputError(
-                f"{self.frames.name!r} has under {MIN_FRAMES} training frames with a box or a position of a vehicle. "
+                f"{self.frames.quoted} has under {MIN_FRAMES} training frames with a box or a position of a vehicle. "
                 "`beamtwin info` says what the data holds, and `beamtwin detect` finds boxes in images."
             )
         shot_has_box = self.has("box")[self.is_shot & self.on_vehicle]

@@ -43,7 +43,7 @@ class GivenTwin:
         (number,), record, name = data.station_numbers, record_of(scenario), scenario.name
         if record.station != number and read_for_twin(data, scenario).any():
             raise InputError(
-                f"The twin {name!r} was fitted to station {record.station} of {data.name!r}, and not to station "
+                f"The twin {name!r} was fitted to station {record.station} of {data.quoted}, and not to station "
                 f"{number}. Use --station {record.station}, or calibrate with --station {number}."
             )
         station = scenario.station(number if scenario.num_stations > 1 else 0)
@@ -54,7 +54,7 @@ class GivenTwin:
         can_be_thinned = beams == data.codebook_size and not record.shot_ids
         if beams != data.num_beams and not can_be_thinned:
             raise InputError(
-                f"The twin {name!r} has {beams} beams, but {data.name!r} has {data.num_beams}. "
+                f"The twin {name!r} has {beams} beams, but {data.quoted} has {data.num_beams}. "
                 "Calibrate it with the same --beams."
             )
         if record.shot_ids and record.supervision == "powers" and supervision == "labels":

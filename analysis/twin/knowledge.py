@@ -122,7 +122,7 @@ def codebook_knowledge(given: NamedCodebook | None, data: Dataset) -> Knowledge:
     name, codebook = given.name, given.codebook
     if codebook.num_beams not in (data.codebook_size, data.num_beams):
         raise InputError(
-            f"The codebook {name} has {codebook.num_beams} beams, but {data.name!r} has {data.codebook_size}. "
+            f"The codebook {name} has {codebook.num_beams} beams, but {data.quoted} has {data.codebook_size}. "
             "Give the codebook that the data was measured with, or none."
         )
     shown = np.arange(codebook.num_beams)

@@ -66,18 +66,18 @@ def _open_prior(prior: Dataset, data: Dataset) -> Dataset:
     """With the beams that `data` shows. Of several stations, the one with the same number is the same testbed."""
     if shares_frames(prior, data):
         raise InputError(
-            f"The prior {prior.name!r} shares frames with {data.name!r}, whose labels would then be read uncounted. "
+            f"The prior {prior.quoted} shares frames with {data.quoted}, whose labels would then be read uncounted. "
             "Give data from another site or day."
         )
     if read_for_twin(data, prior.scenario).any():
         raise InputError(
-            f"The prior {prior.name!r} was simulated from a twin of {data.name!r}, whose labels would then be read "
+            f"The prior {prior.quoted} was simulated from a twin of {data.quoted}, whose labels would then be read "
             "uncounted. Give data from another site or day, or give that twin to `transfer --twin`."
         )
     station = data.station_numbers[0] if len(prior.station_numbers) > 1 else prior.station_numbers[0]
     if prior.at_station(station).num_beams not in (data.codebook_size, data.num_beams):
         raise InputError(
-            f"The prior {prior.name!r} has {prior.at_station(station).num_beams} beams, but {data.name!r} has "
+            f"The prior {prior.quoted} has {prior.at_station(station).num_beams} beams, but {data.quoted} has "
             f"{data.num_beams}. Give data from the same testbed."
         )
     return open_station(prior, Protocol(beams=data.num_beams, station=station))[0]
@@ -87,7 +87,7 @@ def check_distinct(sites: Sequence[Dataset]) -> None:
     for first, second in combinations(sites, 2):
         if shares_frames(first, second):
             raise InputError(
-                f"The priors {first.name!r} and {second.name!r} share frames, which would count twice. Give each once."
+                f"The priors {first.quoted} and {second.quoted} share frames, which would count twice. Give each once."
             )
 
 
@@ -95,5 +95,5 @@ def _read_prior(site: Dataset, supervision: str) -> Evidence:
     frames = np.flatnonzero(on_vehicles(site))
     pool = shot_pool(site, frames, INPUTS)
     if not len(pool):
-        raise InputError(f"No frame of the prior {site.name!r} has a label and a box or position. Give other data.")
+        raise InputError(f"No frame of the prior {site.quoted} has a label and a box or position. Give other data.")
     return Evidence.read(site, frames, draw_shots(pool, min(PRIOR_SHOTS, len(pool)), seed=0), supervision)

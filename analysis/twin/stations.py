@@ -16,14 +16,14 @@ def open_station(data: Dataset | StrPath, protocol: Protocol, usual: int = 0) ->
     """
     whole = Protocol(layer=protocol.layer).open(data)
     if whole.is_joined:
-        raise InputError(f"{whole.name!r} is several datasets, but a twin is fitted to one. Give one of them.")
+        raise InputError(f"{whole.quoted} is several datasets, but a twin is fitted to one. Give one of them.")
     numbers = whole.station_numbers
     number = usual if usual in numbers else numbers[0]
     if protocol.station is not None:
         number = protocol.station
     beams = whole.source.about.station_beams
     if beams and number < len(beams) and not beams[number]:
-        raise InputError(f"Station {number} of {whole.name!r} is a camera alone. Choose one with a radio: --station N.")
+        raise InputError(f"Station {number} of {whole.quoted} is a camera alone. Choose one with a radio: --station N.")
     seen = whole if protocol.camera in (None, whole.view.camera) else whole.seen_from(protocol.camera)
     chosen = protocol.thinned(seen.at_station(number))
     check_beams(chosen)
@@ -36,18 +36,18 @@ def open_station(data: Dataset | StrPath, protocol: Protocol, usual: int = 0) ->
 def check_beams(data: Dataset) -> None:
     if not data.beam_layout.is_one_row:
         raise InputError(
-            f"The beams of {data.name!r} are those of a planar array or of an array on the user, and a twin is fitted "
+            f"The beams of {data.quoted} are those of a planar array or of an array on the user, and a twin is fitted "
             "to one row of beams. Use data of a linear array, which `relink` makes from the same paths."
         )
     if not 2 <= data.num_beams <= MAX_BEAMS:
-        raise InputError(f"{data.name!r} has {data.num_beams} beams; a twin takes 2 to {MAX_BEAMS}. See --beams.")
+        raise InputError(f"{data.quoted} has {data.num_beams} beams; a twin takes 2 to {MAX_BEAMS}. See --beams.")
 
 
 def check_vehicles(data: Dataset) -> None:
     """Before a twin is fitted to `data`."""
     if not on_vehicles(data).any():
         raise InputError(
-            f"The users of {data.name!r} are all fixed or drones, and a twin is fitted to an antenna on a moving "
+            f"The users of {data.quoted} are all fixed or drones, and a twin is fitted to an antenna on a moving "
             "vehicle. Use data with traffic.users of 1 or more."
         )
 

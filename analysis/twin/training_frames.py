@@ -68,7 +68,7 @@ def twin_lessons(twin: Twin, input: str, seed: int, parts: Parts, detector: Dete
     located_by = "box" if input in PICTURE_MODELS else input
     if located_by not in twin.sensors:
         raise InputError(
-            f"The first training passes of {twin.evidence.frames.name!r} have no {located_by}, which a twin needs for "
+            f"The first training passes of {twin.evidence.frames.quoted} have no {located_by}, which a twin needs for "
             f"--input {input}. Use another input."
         )
     sensor, scenario = twin.sensors[located_by], as_scenario(twin, located_by, parts.lanes)

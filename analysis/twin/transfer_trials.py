@@ -70,7 +70,7 @@ def make_folds(data: Dataset, splits: list[Split], model: Model, given: Scenario
     if fewest_usable < MIN_FRAMES or not any((data.beam[fold.test] >= 0).any() for fold in folds):
         cause = "that the twin was not fitted to" if in_twin.any() else "to train and test on"
         raise InputError(
-            f"{data.name!r} has too few frames with a label and a {model.input.kind} {cause}. Use another --input or "
+            f"{data.quoted} has too few frames with a label and a {model.input.kind} {cause}. Use another --input or "
             "--split; `beamtwin info` says what the data holds."
         )
     return folds

@@ -48,7 +48,7 @@ def view(
             raise InputError("A dataset's view changes and saves nothing. Drop --output and --set.")
         data, predictor = open_data(source), None if model is None else load_predictor(model)
         if not len(data):
-            raise InputError(f"{data.name!r} has no frames to show.")
+            raise InputError(f"{data.quoted} has no frames to show.")
         if predictor is not None:
             if not predictor.predicts_beams:
                 raise InputError(

@@ -218,13 +218,13 @@ def with_layer(data: Dataset, name: str, *, live: bool = False) -> Dataset:
             fix = suggest(name, known)
         else:
             fix = "Make one with `beamtwin detect`, as is needed again once the data has changed."
-        raise InputError(f"{data.name!r} has no finished layer {name!r}. {fix}")
+        raise InputError(f"{data.quoted} has no finished layer {name!r}. {fix}")
     layer = read_layer(folder)
     again = "Repeat `beamtwin detect` with --overwrite."
     if not layer.is_of(data.source):
-        raise InputError(f"{folder} was detected on other data than {data.name!r}. Run `beamtwin detect` on this data.")
+        raise InputError(f"{folder} was detected on other data than {data.quoted}. Run `beamtwin detect` on this data.")
     if layer.images_changed(data.source):
-        raise InputError(f"Images of {data.name!r} have changed since the layer {name!r} was detected. {again}")
+        raise InputError(f"Images of {data.quoted} have changed since the layer {name!r} was detected. {again}")
     if changed := layer.changed_weights(folder):
         raise InputError(f"The detector's file {changed[0]} has changed since the layer {name!r} was detected. {again}")
     if live:

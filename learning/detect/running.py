@@ -43,7 +43,7 @@ def make_layer(
     first = first_with_picture(data)
     frames = np.unique(first[data.has_image] if detector.reads_images else first)
     if not len(frames):
-        raise InputError(f"{data.name!r} has no images to detect in. `beamtwin info` says what the data holds.")
+        raise InputError(f"{data.quoted} has no images to detect in. `beamtwin info` says what the data holds.")
     stored = None
     if folder is not None and (folder / RECORD).is_file():
         with suppress(InputError) if overwrite else nullcontext():  # a damaged layer may be replaced
@@ -117,7 +117,7 @@ def _check_same(
     if not stored.is_of(data.source):
         here["data"] = None
     elif stored.images_changed(data.source):
-        raise InputError(f"Images of {data.name!r} have changed since {folder} was detected. Pass --overwrite.")
+        raise InputError(f"Images of {data.quoted} have changed since {folder} was detected. Pass --overwrite.")
     elif stored.record["format"] == 1 and detector.kind == "hf":  # it knows such a model by its weights or name alone
         here["detector"] = there["detector"] if detector.identity.startswith(there["detector"]) else None
     else:

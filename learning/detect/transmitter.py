@@ -61,7 +61,7 @@ def choose(
         method = "gps" if located[counted].mean() > 0.5 else "beam" if labelled[counted].mean() > 0.5 else "motion"
     needed = {"gps": located, "beam": labelled, "truth": np.isfinite(data.box)}
     if method in needed and not needed[method].any():
-        raise InputError(f"{data.name!r} has nothing to choose the transmitter by {method}. Use --transmitter auto.")
+        raise InputError(f"{data.quoted} has nothing to choose the transmitter by {method}. Use --transmitter auto.")
 
     track, merit, probes = np.zeros(len(frame), int), np.zeros(len(frame)), []
     for places in members(link_passes(data)[frame]):

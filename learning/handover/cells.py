@@ -78,7 +78,7 @@ def user_passes(data: Dataset) -> list[np.ndarray]:
     for (_, pass_id, user), (first, *others) in by_user.items():
         if not all(np.array_equal(data.moment[first], data.moment[link]) for link in others):
             raise InputError(
-                f"In pass {pass_id} of {data.name!r}, user {user}'s frames are out of order, or its stations lack "
+                f"In pass {pass_id} of {data.quoted}, user {user}'s frames are out of order, or its stations lack "
                 "each other's moments. Keep the stored order, and cut the data by `moment` or by `pass_id`."
             )
     return [np.column_stack(links) for links in by_user.values()]

@@ -97,7 +97,7 @@ def blocked_now(data: Dataset) -> np.ndarray:
     for frames, member in data.members():
         if not member.knows_line_of_sight:
             raise InputError(
-                f"{member.name!r} does not say which frames are blocked, so it has no blockage to predict. Use a "
+                f"{member.quoted} does not say which frames are blocked, so it has no blockage to predict. Use a "
                 "simulation, or a download with blockage labels such as DeepSense's scenarios 17 to 22."
             )
         if beams := member.source.about.station_beams:

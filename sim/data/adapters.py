@@ -80,16 +80,16 @@ def _checked(data: "Dataset", fields: Sequence[str]) -> tuple[str, ...]:
         if name not in known:
             raise InputError(f"There is no field {name!r}. {suggest(name, known)}")
     if not len(data):
-        raise InputError(f"This view of {data.name!r} has no frames.")
+        raise InputError(f"This view of {data.quoted} has no frames.")
     if "image" in names and not data.has_image.all():
         raise InputError(
-            f"{np.count_nonzero(~data.has_image)} of the {len(data)} frames of {data.name!r} have no image. "
+            f"{np.count_nonzero(~data.has_image)} of the {len(data)} frames of {data.quoted} have no image. "
             "Take data.subset(data.has_image), or leave that field out."
         )
     for sensor in set(names) & set(sensors_of(data)):
         if not data.column(f"{sensor}_recorded").all():
             raise InputError(
-                f"Some frames of {data.name!r} have no {sensor}. Take data.subset(data.column('{sensor}_recorded'))."
+                f"Some frames of {data.quoted} have no {sensor}. Take data.subset(data.column('{sensor}_recorded'))."
             )
     # Stations and datasets may differ in their images and arrays, so one frame of each is tried, alone and together.
     _, samples = np.unique(station_keys(data), return_index=True)

@@ -26,7 +26,7 @@ def read_field(data: "Dataset", name: str) -> np.ndarray:
         pictures = thread_map(read, range(len(data)))
         if len({picture.shape for picture in pictures}) > 1:
             what = {"radar": "radar frames", "lidar": "LiDAR scans"}.get(name, "images")
-            raise InputError(f"The {what} of {data.name!r} differ in size. Take one station or dataset, or scale them.")
+            raise InputError(f"The {what} of {data.quoted} differ in size. Take one station or dataset, or scale them.")
         return np.stack(pictures)
     return data.column(name).astype(str) if name == "frame_name" else data.column(name)
 

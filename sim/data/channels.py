@@ -24,7 +24,7 @@ def beam_layout(data: "Dataset") -> BeamLayout:
     if all(layout.is_one_row for layout in layouts):
         return BeamLayout(1, data.num_beams)
     if len({layout.shape for layout in layouts}) > 1:
-        raise InputError(f"The beams of {data.name!r} lie on grids of several shapes. {advice}")
+        raise InputError(f"The beams of {data.quoted} lie on grids of several shapes. {advice}")
     layout = layouts.pop()
     if layouts:  # the same grid over other sectors
         layout = BeamLayout(layout.rows, layout.columns, layout.user_rows, layout.user_columns)
@@ -49,13 +49,13 @@ def codebook(data: "Dataset") -> "Codebook":
     if data.is_joined:
         first, *others = (member.codebook for _, member in data.members())
         if any(other.describe() != first.describe() for other in others):
-            raise InputError(f"The datasets of {data.name!r} have different codebooks. {ONE_MEMBER}")
+            raise InputError(f"The datasets of {data.quoted} have different codebooks. {ONE_MEMBER}")
         return first
     from beamtwin.sim.link.codebook_making import make_codebook
 
     whole, *others = map(make_codebook, radio_stations(data))
     if any(other.describe() != whole.describe() for other in others):
-        raise InputError(f"The stations of {data.name!r} have different codebooks. {CHOOSE_ONE}")
+        raise InputError(f"The stations of {data.quoted} have different codebooks. {CHOOSE_ONE}")
     return whole if data.view.beams_kept is None else whole.select(list(data.view.beams_kept))
 
 
@@ -65,7 +65,7 @@ def channels(data: "Dataset", index: np.ndarray, mimo: bool) -> np.ndarray:
         members = data.subset(index).members()
         parts = [channels(member, np.arange(len(member)), mimo) for _, member in members]
         if len({part.shape[1:] for part in parts}) > 1:
-            raise InputError(f"The datasets of {data.name!r} have channels of several sizes. {ONE_MEMBER}")
+            raise InputError(f"The datasets of {data.quoted} have channels of several sizes. {ONE_MEMBER}")
         return np.concatenate(parts)[np.argsort(np.concatenate([places for places, _ in members]))]
     if len(data.station_numbers) == 1:
         return _of_link(data, data.link, index, mimo)
@@ -73,7 +73,7 @@ def channels(data: "Dataset", index: np.ndarray, mimo: bool) -> np.ndarray:
     links = {number: link for number, link in data.links.items() if number in station_id} or data.links
     shapes = {link.mimo_shape if mimo else link.channel_shape for link in links.values()}
     if len(shapes) != 1:
-        raise InputError(f"These stations of {data.name!r} have arrays of several sizes. {CHOOSE_ONE}")
+        raise InputError(f"These stations of {data.quoted} have arrays of several sizes. {CHOOSE_ONE}")
     channel = np.full((len(index), *shapes.pop()), np.nan, complex)
     for number, link in links.items():
         channel[station_id == number] = _of_link(data, link, index[station_id == number], mimo)

@@ -110,6 +110,11 @@ class Dataset(Columns):
         return self.source.about.name
 
     @property
+    def quoted(self) -> str:
+        """What a message calls it: the path that it was opened by, or else its name."""
+        return self.source.about.quoted
+
+    @property
     def origin(self) -> str:
         """Either "simulated" or "measured"."""
         return self.source.about.origin
@@ -241,7 +246,7 @@ class Dataset(Columns):
         """A view with other values in some columns, or with new columns. New powers bring their labels."""
         for name, values in columns.items():
             if len(values) != len(self):
-                raise InputError(f"{name} has {len(values)} rows, but {self.name!r} has {len(self)}. Make them equal.")
+                raise InputError(f"{name} has {len(values)} rows, but {self.quoted} has {len(self)}. Make them equal.")
         if "power" in columns:
             columns.setdefault("beam", best_beam(columns["power"]))
         return Dataset(self.source, self.rows, self.replaced | columns, self.view)
@@ -397,7 +402,7 @@ class Dataset(Columns):
             ((_, member),) = self.subset(frame).members()
             return member.describe_frame(0)
         name = self.frame_name[frame]
-        return f"frame {self.rows[frame]}{f' ({name})' if name else ''} of {self.name!r}"
+        return f"frame {self.rows[frame]}{f' ({name})' if name else ''} of {self.quoted}"
 
     def _index(self, frames: Frames) -> np.ndarray:
         wanted = frames if isinstance(frames, slice) or np.size(frames) else np.empty(0, int)
@@ -405,5 +410,5 @@ class Dataset(Columns):
 
     def _required(self, value: Any, frame: int, what: str) -> Any:
         if value is None:
-            raise InputError(f"Frame {frame} of {self.name!r} has no {what}. `beamtwin info` says what the data holds.")
+            raise InputError(f"Frame {frame} of {self.quoted} has no {what}. `beamtwin info` says what the data holds.")
         return value

@@ -35,11 +35,11 @@ def import_data(data: Dataset | StrPath, output: StrPath, *, overwrite: bool = F
     given, data, folder = data, open_data(data), Path(output)
     about = data.source.about
     if data.is_joined:
-        raise InputError(f"{data.name!r} is several datasets. Import each on its own, and open them together.")
+        raise InputError(f"{data.quoted} is several datasets. Import each on its own, and open them together.")
     if about.seed is not None:
-        raise InputError(f"{data.name!r} is a beamtwin dataset already. Use it as it is, or copy its folder.")
+        raise InputError(f"{data.quoted} is a beamtwin dataset already. Use it as it is, or copy its folder.")
     if not len(data):
-        raise InputError(f"{data.name!r} has no frames to import.")
+        raise InputError(f"{data.quoted} has no frames to import.")
     has_radio = (data.beam >= 0) | np.isfinite(data.power[:, 0])
     about = About(
         about.name,

@@ -67,9 +67,9 @@ def with_own_copies(scenario: "Scenario", folder: Path) -> "Scenario":
 def check_unchanged(
     scenario: "Scenario", made_from: Mapping[str, str], sections: Iterable[str], name: str, folder: Path | None
 ) -> None:
-    """Refuse those files of these sections that are not what the dataset `name` was made from.
+    """Refuse those files of these sections that are not what a dataset was made from.
 
-    made_from: its `file_hashes` at that time.
+    made_from: its `file_hashes` at that time. name: as `Dataset.quoted` gives it.
     """
     from beamtwin.scenes.scenario_files import file_hashes
 
@@ -81,6 +81,6 @@ def check_unchanged(
             setting = key.partition(":")[0]
             or_copy = f", or a copy of it in {folder / INPUTS}" if folder else ""
             raise InputError(
-                f"This needs {setting}, {scenario.named_files()[setting]}, which has changed or gone since {name!r} "
+                f"This needs {setting}, {scenario.named_files()[setting]}, which has changed or gone since {name} "
                 f"was made, or names a file that has. Put the first version back{or_copy}; or simulate again."
             )

@@ -44,6 +44,7 @@ class JoinedSource(Source):
             station_beams=_station_beams(members),
             own_fields=_own_fields(members),
             site_names=site_names,
+            given_as=" + ".join(member.source.about.given_as or member.name for member in members),
         )
 
     def by_member(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, "Dataset"]]:
@@ -104,7 +105,7 @@ class JoinedSource(Source):
         parts = list(self.by_member(rows)) or [(rows, self.members[0].subset(rows))]
         paths = [part.paths() for _, part in parts]
         if len({one.interactions.shape[1] for one in paths}) > 1:
-            raise InputError(f"The datasets of {self.about.name!r} were traced to different depths. {ONE_MEMBER}")
+            raise InputError(f"The datasets of {self.about.quoted} were traced to different depths. {ONE_MEMBER}")
         return Paths.concatenate(paths).select(np.argsort(np.concatenate([places for places, _ in parts])))
 
     def check_inputs(self, sections: Iterable[str]) -> None:
@@ -177,7 +178,7 @@ def _numbered_apart(columns: Sequence[np.ndarray]) -> np.ndarray:
 def _station_beams(members: Sequence["Dataset"]) -> tuple[int, ...]:
     """As `About.station_beams`. A label means nothing unless it counts the same beams in every member."""
     if len({member.num_beams for member in members}) > 1:
-        counts = ", ".join(f"{member.name!r} has {member.num_beams}" for member in members)
+        counts = ", ".join(f"{member.quoted} has {member.num_beams}" for member in members)
         common = np.gcd.reduce([member.num_beams for member in members])
         fix = f"Make them equal with --beams {common} (beams={common} in Python)." if common > 1 else "Use them apart."
         raise InputError(f"The datasets have different numbers of beams: {counts}. {fix}")
@@ -190,7 +191,7 @@ def _station_beams(members: Sequence["Dataset"]) -> tuple[int, ...]:
             count = min(own[station], member.num_beams) if own else member.num_beams
             if count and beams[station] not in (0, count):
                 raise InputError(
-                    f"Station {station} has {count} beams in {member.name!r}, and {beams[station]} in another of "
+                    f"Station {station} has {count} beams in {member.quoted}, and {beams[station]} in another of "
                     "the datasets. Choose one station with --station N (station=N in Python)."
                 )
             beams[station] = beams[station] or count
@@ -204,7 +205,7 @@ def _own_fields(members: Sequence["Dataset"]) -> dict[str, Field]:
         for name, field in member.source.about.own_fields.items():
             if fields.setdefault(name, field).describe() != field.describe():
                 raise InputError(
-                    f"The field {name!r} has another type or shape in {member.name!r} than in the datasets before "
+                    f"The field {name!r} has another type or shape in {member.quoted} than in the datasets before "
                     "it. Use them apart, or rename one sensor's field."
                 )
     return fields

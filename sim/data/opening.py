@@ -1,7 +1,8 @@
 """Opening data of any kind as a dataset."""
 
 from collections.abc import Sequence
-from os import PathLike
+from dataclasses import replace
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
@@ -37,13 +38,18 @@ def _open_one(data: object) -> Dataset:
         return data
     if not isinstance(data, str | PathLike):
         raise InputError(f"The data is a {type(data).__name__}. Give a dataset, its path, or a list of them.")
-    path = Path(data)
+    opened = _read(Path(data))
+    opened.source.about = replace(opened.source.about, given_as=fspath(data))
+    return opened
+
+
+def _read(path: Path) -> Dataset:
     if (path / MANIFEST).is_file():
         return Dataset(StoreSource(path))
     if (path / UNFINISHED).is_dir():
         raise InputError(f"{path} is unfinished. Repeat the command that was writing it; it keeps what was done.")
     if (path / "dataset" / MANIFEST).is_file():  # the output of `run`
-        return _open_one(path / "dataset")
+        return _read(path / "dataset")
     if any((path / "frames").glob("*.parquet")):
         raise InputError(f"{path / MANIFEST} is missing. Copy the dataset again, or make it anew.")
     from beamtwin.sim.data.deepsense import read_deepsense

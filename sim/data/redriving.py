@@ -21,7 +21,7 @@ def drive_again(source: Source, rows: np.ndarray, pass_id: int) -> Pass:
     assert time_s is not None
     assert true_position is not None
     refusal = (
-        f"{source.about.name!r} has format 1, which keeps no poses, and its traffic can't be driven again as it was"
+        f"{source.about.quoted} has format 1, which keeps no poses, and its traffic can't be driven again as it was"
     )
     try:
         drive = make_pass(scenario, seed, pass_id).select(slice(len(rows)))

@@ -27,7 +27,7 @@ def without_repeats(joined: "Dataset") -> "Dataset":
     repeated = _repeated(joined)
     if not repeated.any():
         return joined
-    names = ", ".join(repr(member.name) for _, member in joined.subset(repeated).members())
+    names = ", ".join(member.quoted for _, member in joined.subset(repeated).members())
     note = f"{np.count_nonzero(repeated)} frames of {names} are in an earlier dataset too, and count only there."
     logger.warning("%s", note)
     about = joined.source.about

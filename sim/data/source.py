@@ -44,6 +44,12 @@ class About:
     """What `Sensor.describe` said of each of the user's sensors."""
     site_names: tuple[str, ...] = ()
     """By `site_id`. Empty unless this is several datasets as one."""
+    given_as: str = ""
+    """The path that the user opened it by. Unlike the name, it tells two simulations of one preset apart."""
+
+    @property
+    def quoted(self) -> str:
+        return f"'{self.given_as or self.name}'"
 
     @property
     def is_traced(self) -> bool:
@@ -107,10 +113,10 @@ class Source(ABC):
     def check_inputs(self, sections: Iterable[str]) -> None:
         """Before the files of some of the scenario's sections are read again: refuse those that have changed."""
         if self.about.scenario is not None:
-            check_unchanged(self.about.scenario, self.made_from, sections, self.about.name, self.folder)
+            check_unchanged(self.about.scenario, self.made_from, sections, self.about.quoted, self.folder)
 
     def _not_simulated(self, what: str) -> InputError:
-        return InputError(f"{self.about.name!r} has no {what}. Use a dataset written by `beamtwin simulate`.")
+        return InputError(f"{self.about.quoted} has no {what}. Use a dataset written by `beamtwin simulate`.")
 
 
 class MemorySource(Source):

@@ -94,7 +94,7 @@ def _divided(data: Dataset, split: StrPath, folds: int | None, seed: int) -> lis
         if count >= 3:
             other = f"--folds {count}, or {other}"
         raise InputError(
-            f"{data.name!r} has {count} {split}{'' if count == 1 else 'es' if split == 'pass' else 's'}, but a split "
+            f"{data.quoted} has {count} {split}{'' if count == 1 else 'es' if split == 'pass' else 's'}, but a split "
             f"by {split}{f' in {folds} folds' if folds else ''} needs at least {needed}. Use {other}."
         )
     order = stream(seed, "split").permutation(count)
@@ -132,13 +132,13 @@ def _supplied_split(data: Dataset, seed: int) -> Split:
     for _, member in data.members():
         if not member.has_column(PART):
             raise InputError(
-                f"{member.name!r} came with no split. --split supplied is for a task download, opened as the folder "
+                f"{member.quoted} came with no split. --split supplied is for a task download, opened as the folder "
                 "or zip that holds its train, val and test CSVs. Use --split pass, or name a folder of such CSVs."
             )
     train, val, test = (np.flatnonzero(data.column(PART) == number) for number in range(3))
     for name, frames in (("train", train), ("test", test)):
         if not len(frames):
-            raise InputError(f"No frame of {data.name!r} is in a supplied {name} part alone. Use --split pass.")
+            raise InputError(f"No frame of {data.quoted} is in a supplied {name} part alone. Use --split pass.")
     if not len(val):
         passes = stream(seed, "split").permutation(np.unique(data.pass_id[train]))
         validates = np.isin(data.pass_id[train], _an_eighth(passes)) & (len(passes) > 1)
@@ -150,7 +150,7 @@ def _split_by_site(data: Dataset, seed: int) -> list[Split]:
     sites = np.unique(data.site_id)
     if len(sites) < 2:
         raise InputError(
-            f"{data.name!r} is of one site, but a split by site needs at least 2. Other seeds, stations or cameras "
+            f"{data.quoted} is of one site, but a split by site needs at least 2. Other seeds, stations or cameras "
             "make no other site. Give datasets of several places, or use --split pass."
         )
     splits = []
@@ -261,7 +261,7 @@ def _read_split(data: Dataset, download: Download, folder: str, paths: list[str]
     train, val, test = (np.flatnonzero(owner[data.rows] == number) for number in range(3))
     for table, frames in zip(tables, (train, val, test), strict=True):
         if not len(frames):
-            raise InputError(f"{table.name} names no frame of {data.name!r}. Each part needs at least one.")
+            raise InputError(f"{table.name} names no frame of {data.quoted}. Each part needs at least one.")
     if unused := np.count_nonzero(owner[data.rows] < 0):
         logger.warning("%d frames of %s are in no split file, and are not used.", unused, data.name)
     return Split(train, val, test, kind)
@@ -269,7 +269,7 @@ def _read_split(data: Dataset, download: Download, folder: str, paths: list[str]
 
 def _source_rows(whole: Dataset, table: Table) -> np.ndarray:
     """The frames that a split file names. Scenarios share their files' names, so its origin is checked too."""
-    foreign = f"Use a split that was made for {whole.name!r}."
+    foreign = f"Use a split that was made for {whole.quoted}."
     column = table.first(("frame_id", *_NAME_COLUMNS)) or ""
     cells = table.columns[column]
     if column == "frame_id":
@@ -284,9 +284,9 @@ def _source_rows(whole: Dataset, table: Table) -> np.ndarray:
         by_name = {fold(name): row for row, name in enumerate(whole.frame_name) if name}
         rows = np.array([by_name.get(fold(index.stem(cell)), -1) for cell in cells], int)
     for row in np.flatnonzero(rows < 0)[:1]:
-        raise InputError(f"{table.where(row)}: {whole.name!r} has no frame {cells[row]!r}. {foreign}")
+        raise InputError(f"{table.where(row)}: {whole.quoted} has no frame {cells[row]!r}. {foreign}")
     if column != "frame_id" and (stamps := table.first(index.FIELDS["time"])):
         apart_s = (np.array([index.parse_time(cell) for cell in table.columns[stamps]]) - whole.time[rows] + 1) % DAY_S
         for row in np.flatnonzero(apart_s > 2)[:1]:
-            raise InputError(f"{table.where(row)}: in {whole.name!r}, {cells[row]!r} has another time. {foreign}")
+            raise InputError(f"{table.where(row)}: in {whole.quoted}, {cells[row]!r} has another time. {foreign}")
     return rows

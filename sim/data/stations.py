@@ -22,7 +22,7 @@ def at_station(data: "Dataset", numbers: tuple[int, ...]) -> "Dataset":
     for number in numbers:
         if number not in data.station_numbers:
             known = ", ".join(map(str, data.station_numbers))
-            raise InputError(f"{data.name!r} has no frames of station {number}. Its stations are: {known}.")
+            raise InputError(f"{data.quoted} has no frames of station {number}. Its stations are: {known}.")
     if set(numbers) == set(data.station_numbers) and not data.source.about.station_beams:
         return data
     chosen = data.subset(np.isin(data.station_id, numbers)).with_view(stations=tuple(sorted(numbers)))
@@ -51,12 +51,12 @@ def only_station(data: "Dataset") -> "Station":
     if data.is_joined:
         (_, member), *others = data.members()
         if others:
-            raise InputError(f"{data.name!r} is several datasets, each with its own stations. {ONE_MEMBER}")
+            raise InputError(f"{data.quoted} is several datasets, each with its own stations. {ONE_MEMBER}")
         return member.station
     if data.scenario is None:
-        raise InputError(f"{data.name!r} has no scenario, so it has no channels or codebook weights.")
+        raise InputError(f"{data.quoted} has no scenario, so it has no channels or codebook weights.")
     if len(data.station_numbers) > 1:
-        raise InputError(f"{data.name!r} has {len(data.station_numbers)} stations. {CHOOSE_ONE}")
+        raise InputError(f"{data.quoted} has {len(data.station_numbers)} stations. {CHOOSE_ONE}")
     return data.scenario.station(data.station_numbers[0])
 
 
@@ -71,4 +71,4 @@ def radio_stations(data: "Dataset") -> list["Station"]:
 
 def check_radio(data: "Dataset") -> None:
     if not data.station.has_radio:
-        raise InputError(f"Station {data.station.number} of {data.name!r} is a camera alone, and has no radio.")
+        raise InputError(f"Station {data.station.number} of {data.quoted} is a camera alone, and has no radio.")

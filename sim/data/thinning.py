@@ -19,11 +19,11 @@ def with_beams(data: "Dataset", num_beams: int) -> "Dataset":
     if len(sizes - {0}) == 1 and data.codebook_size not in sizes and data.view.stations != data.station_numbers:
         return data.at_station(*data.station_numbers).with_beams(num_beams)
     if sizes - {0, data.codebook_size}:
-        raise InputError(f"The stations of {data.name!r} have codebooks of several sizes. {CHOOSE_ONE}")
+        raise InputError(f"The stations of {data.quoted} have codebooks of several sizes. {CHOOSE_ONE}")
     if num_beams == data.num_beams:
         return data
     if num_beams < 1 or data.num_beams % num_beams:
-        raise InputError(f"{data.name!r} has {data.num_beams} beams; ask for a divisor of that, not {num_beams}.")
+        raise InputError(f"{data.quoted} has {data.num_beams} beams; ask for a divisor of that, not {num_beams}.")
     kept = data.beam_layout.evenly_spaced(num_beams)
     power, true_power = np.empty((2, len(data), num_beams))
     best = np.empty(len(data))

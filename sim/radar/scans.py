@@ -64,7 +64,7 @@ def read_radar_scan(data: "Dataset", frame: int) -> SimulatedScan | MeasuredScan
     file = scan_file(data, "radar", frame)
     if file is None:
         raise InputError(
-            f"Frame {frame} of {data.name!r} has no radar. Simulate with radar.enabled = true at its station, or "
+            f"Frame {frame} of {data.quoted} has no radar. Simulate with radar.enabled = true at its station, or "
             "use a download that holds its radar file."
         )
     return decode_scan(file, f"The radar scan of {data.describe_frame(frame)}")

@@ -58,3 +58,13 @@ def test_one_override_may_be_given_as_text(tmp_path):
         analysis.preview("street", tmp_path / "look.png", overrides="array.num_elements=0")
     with pytest.raises(InputError, match="too few to split"):
         analysis.run("street", tmp_path / "out", frames=1, overrides="name=mine")
+
+
+def test_errors_name_the_folder_that_was_given(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for folder, seed in ("north", 1), ("south", 2):
+        cli("simulate", "street", "-o", folder, "--frames", 20, "--seed", seed, "--no-images", "--workers", 1)
+    assert "'north' has 1 pass" in cli("compare", "north", "--models", "knn").err
+    assert "'south' has no images" in cli("detect", "south").err
+    assert "'north + south' is several datasets" in cli("track", "north", "south", "--cold", "--prior", "north").err
+    assert cli("info", "north", "--json").json["name"] == "street"

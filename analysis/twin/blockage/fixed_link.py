@@ -99,6 +99,6 @@ def in_dips(dips: np.ndarray, num_frames: int) -> np.ndarray:
 
 def _unlike(site: Dataset, cause: str) -> InputError:
     return InputError(
-        f"{site.name!r} {cause}, so `crossing` can't be fitted to it. That takes one fixed link that traffic blocks. "
+        f"{site.quoted} {cause}, so `crossing` can't be fitted to it. That takes one fixed link that traffic blocks. "
         "Give a scenario of the site with --twin."
     )

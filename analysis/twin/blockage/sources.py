@@ -32,14 +32,14 @@ def given_sources(twin: Scenario, site: Dataset, reads_powers: bool) -> Sources:
     simulated = simulate_twin(twin, TWIN_FRAMES)
     if among_seen(site, np.concatenate([simulated.moment_id, drive_ids(simulated)])).any():
         raise InputError(
-            f"The twin {twin.name!r} drives the passes of {site.name!r}, so it would be trained on the test frames. "
+            f"The twin {twin.name!r} drives the passes of {site.quoted}, so it would be trained on the test frames. "
             "Give it other traffic."
         )
     if simulated.num_beams == site.codebook_size:
         simulated = simulated.with_beams(site.num_beams)
     if reads_powers and simulated.num_beams != site.num_beams:
         raise InputError(
-            f"The twin has {simulated.num_beams} beams and {site.name!r} {site.num_beams}. Make them equal."
+            f"The twin has {simulated.num_beams} beams and {site.quoted} {site.num_beams}. Make them equal."
         )
     return Sources({WHOLE: simulated}, {}, {})
 

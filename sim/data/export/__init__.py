@@ -62,7 +62,7 @@ def export(
             raise InputError(f"{output} is a dataset, which an export can't replace. Choose another output path.")
         data = open_data(data, station=station, beams=beams)
         if not len(data):
-            raise InputError(f"{data.name!r} has no frames to export.")
+            raise InputError(f"{data.quoted} has no frames to export.")
         members = [member for _, member in data.members()]
         check_apart(out.folder, [data, *(files_read(member.scenario) for member in members if member.scenario)])
         write = getattr(importlib.import_module(f"{__name__}.{module}"), f"write_{name}")

@@ -31,7 +31,7 @@ def write_deepmimo(data: Dataset, folder: Path) -> Path:
     scenario = simulated_scenario(data, "radio paths")
     radios = [data.at_station(number) for number in data.station_numbers if scenario.station(number).has_radio]
     if not radios:
-        raise InputError(f"These frames of {data.name!r} are of a camera alone, and have no paths. Choose a radio.")
+        raise InputError(f"These frames of {data.quoted} are of a camera alone, and have no paths. Choose a radio.")
     for radio in radios:
         _check_arrays(radio.station)
     first = radios[0]
@@ -39,7 +39,7 @@ def write_deepmimo(data: Dataset, folder: Path) -> Path:
         np.array_equal(radio.moment, first.moment) and (radio.user_id == first.user_id).all() for radio in radios
     ):
         raise InputError(
-            f"DeepMIMO's stations share their receivers, but in this view of {data.name!r} they have different users "
+            f"DeepMIMO's stations share their receivers, but in this view of {data.quoted} they have different users "
             "or moments. Keep whole moments, or choose one station with --station N."
         )
     receivers, reached, sets = radios[-1].station.number + 1, np.zeros(len(first), bool), []

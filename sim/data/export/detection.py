@@ -126,11 +126,11 @@ def _folds(data: Dataset, split: StrPath | None, seed: int) -> dict[str, dict[st
     shown = np.flatnonzero(data.has_image)
     if not len(shown):
         raise InputError(
-            f"{data.name!r} has no images, which this format is made of. "
+            f"{data.quoted} has no images, which this format is made of. "
             "Simulate without --no-images, or use a download that holds its camera_data folder."
         )
     if not any(len(data.objects(frame)) for frame in shown.tolist()):
-        raise InputError(f"{data.name!r} has images but no boxes, so there is nothing to annotate.")
+        raise InputError(f"{data.quoted} has images but no boxes, so there is nothing to annotate.")
     if split is None and len(np.unique(data.pass_id)) < len(PARTS):
         logger.warning("%s has too few passes to split, so all images are for training. See --split.", data.name)
         return {"": {"train": set(range(len(data))), "val": set(), "test": set()}}

@@ -39,7 +39,7 @@ def simulated_scenario(data: Dataset, needed: str) -> "Scenario":
     """
     if data.scenario is None or data.source.about.seed is None:
         raise InputError(
-            f"{data.name!r} has no {needed}, which this format is made of. "
+            f"{data.quoted} has no {needed}, which this format is made of. "
             "Export a dataset written by `beamtwin simulate`, or choose deepsense, npz or mat."
         )
     data.source.check_inputs(["site"])

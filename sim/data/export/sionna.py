@@ -20,7 +20,7 @@ from beamtwin.sim.sionna.meshes import scene_origin
 def write_sionna(data: Dataset, folder: Path, frame: int = 0) -> Path:
     """The XML with its meshes, and link.json: the carrier, stations and users, which Sionna's XML has no place for."""
     if not 0 <= frame < len(data):
-        raise InputError(f"--frame is {frame}, but {data.name!r} has frames 0 to {len(data) - 1}.")
+        raise InputError(f"--frame is {frame}, but {data.quoted} has frames 0 to {len(data) - 1}.")
     (own,) = (member for frames, member in data.members() if frame in frames)
     scenario = simulated_scenario(own, "scene")
     drive, step = data.drive(frame)

@@ -139,7 +139,7 @@ def read_scan(data: "Dataset", frame: int) -> Scan:
     file = scan_file(data, "lidar", frame)
     if file is None:
         fix = "Simulate with --set lidar.enabled=true" if data.scenario else "`beamtwin info` says what the data holds"
-        raise InputError(f"Frame {frame} of {data.name!r} has no LiDAR scan. {fix}.")
+        raise InputError(f"Frame {frame} of {data.quoted} has no LiDAR scan. {fix}.")
     try:
         return decode(file)
     except (BadZipFile, zlib.error, ValueError, TypeError, EOFError) as error:
