@@ -69,10 +69,12 @@ def test_an_output_that_cannot_be_written_is_refused_before_any_input_is_read(tm
 
 @pytest.mark.parametrize("overwrite", [False, True])
 def test_a_stopped_simulation_is_kept_from_other_commands(trained, toy, tmp_path, monkeypatch, overwrite):
-    record_pass = generation.Recorder.record
+    record = generation.Recorder.record_shard
     monkeypatch.setattr(generation, "SHARD_FRAMES", {False: 10})
     monkeypatch.setattr(
-        generation.Recorder, "record", lambda *arguments: interrupt() if arguments[2] else record_pass(*arguments)
+        generation.Recorder,
+        "record_shard",
+        lambda *arguments: interrupt() if arguments[1][0].pass_id else record(*arguments),
     )
     with pytest.raises(KeyboardInterrupt):
         generation.simulate("street", tmp_path, frames=200, images=False, workers=1)
@@ -133,7 +135,7 @@ def test_a_stopped_run_keeps_its_frames_and_fits_and_notices_other_inputs(make_t
         pipeline.run(output=tmp_path, real=real, overwrite=overwrite, **SMALL_RUN)
     with pytest.raises(InputError, match=r"other settings or inputs \(real\)"):
         pipeline.run(output=tmp_path, real=make_toy(passes=5, frames=10, seed=1), **SMALL_RUN)
-    monkeypatch.setattr(generation.Recorder, "record", interrupt)
+    monkeypatch.setattr(generation.Recorder, "record_shard", interrupt)
     rows = pipeline.run(output=tmp_path, real=real, overwrite=overwrite, **SMALL_RUN).rows
     assert fitted == ["knn", "power-kernel", "power-kernel", "knn", "power-kernel"]
     assert [row["origin"] for row in rows] == ["simulated"] * 2 + ["measured"] * 2

@@ -226,14 +226,14 @@ def test_overwriting_a_dataset_keeps_the_users_files_and_names_lost_layers(cli, 
 
 
 def test_a_file_that_changes_during_a_simulation_stops_it(tmp_path, monkeypatch):
-    record_pass = generation.Recorder.record
+    record = generation.Recorder.record_shard
 
     def edit_meanwhile(*arguments):
         paint(tmp_path / "photo.png", 200)
         os.utime(tmp_path / "photo.png", (0, 0))
-        return record_pass(*arguments)
+        return record(*arguments)
 
-    monkeypatch.setattr(generation.Recorder, "record", edit_meanwhile)
+    monkeypatch.setattr(generation.Recorder, "record_shard", edit_meanwhile)
     with pytest.raises(InputError, match=r"photo\.png changed during"):
         simulate(tmp_path / "data", paint(tmp_path / "photo.png", 50), images=True)
 
