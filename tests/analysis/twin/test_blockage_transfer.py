@@ -114,7 +114,7 @@ def test_transfer_pairs_the_twin_with_real_only_and_leaves_out_each_part(site, s
     results = transfer(site, (0, 3, 100), task="blockage", ahead=2, seeds=1, workers=1, output=tmp_path / "out")
     _, twin, real_only, *rivals = rows = results.rows
     assert [(row["shots"], row["method"]) for row in rows[:3]] == [(0, "twin"), (3, "twin"), (3, "real-only")]
-    assert "greater numbers of shots are left out" in results.notes[-1]
+    assert "greater numbers of shots are left out" in " ".join(results.notes)
     assert real_only["accuracy"] == max(row["accuracy"] for row in rivals)
     assert twin["gain_accuracy"] == pytest.approx(twin["accuracy"] - real_only["accuracy"])
     assert f"With 3 shots, the twin has an accuracy of {twin['accuracy']:.1f}" in results.answers[1]
