@@ -20,6 +20,7 @@ from beamtwin.learning.inputs import InputLike
 from beamtwin.learning.policies.catalogue import Strategy
 from beamtwin.learning.policies.cold.filter import ColdFilter
 from beamtwin.learning.policies.cold.neighbour import ColdNeighbour
+from beamtwin.learning.policies.cold.plain_lobes import Radio
 from beamtwin.learning.policies.cold.sensor_map import FIELDS
 from beamtwin.learning.policies.filter import BlindFilter, Filter
 from beamtwin.learning.policies.loop import Training
@@ -131,7 +132,7 @@ def _for_cold_start(strategy: Strategy, plan: Plan) -> Strategy:
             f"In a cold start, filter calibrates the box and the position, and not {others[0]}. "
             "Give --input box, position or both, or leave filter out of --policies."
         )
-    return replace(strategy, tracker=ColdFilter(strategy.name, fields, plan.data.origin == "measured"))
+    return replace(strategy, tracker=ColdFilter(strategy.name, fields, Radio.of(plan.data)))
 
 
 def _predictor(arrival: Arrival) -> Predictor | None:

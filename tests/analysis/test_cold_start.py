@@ -190,6 +190,23 @@ def test_a_real_radio_does_not_trust_the_beams_of_a_twin_that_fits_its_first_fra
         assert row["power_loss_db"] < 0.025  # trusting it loses 0.045
 
 
+def test_with_a_simulated_prior_the_filter_leaves_a_real_side_lobe(deepsense):
+    """Passes of scenario 8 begin at the codebook's edge."""
+    prior = beamtwin.simulate("canyon", frames=3000, images=False, workers=1)
+    (row,) = cold(beamtwin.open(deepsense / "scenario8.zip"), prior, "filter-blind", 3).rows
+    assert row["power_loss_db"] < 0.3
+
+
+def test_a_blocked_first_frame_does_not_discredit_simulated_priors():
+    data, *priors = (
+        beamtwin.simulate(name, frames=frames, seed=1, images=False, workers=1)
+        for name, frames in (("blockage", 300), ("street", 1000), ("canyon", 1000))
+    )
+    assert not data.line_of_sight[0]
+    neighbour, found = cold(data, priors, "neighbour,filter", 3).rows
+    assert found["power_loss_db"] < neighbour["power_loss_db"]
+
+
 def test_several_stations_are_tracked_without_handover():
     data, other = (beamtwin.simulate("corridor", frames=40, seed=seed, images=False, workers=1) for seed in (1, 2))
     (row,) = cold(data, other, "filter", 4).rows

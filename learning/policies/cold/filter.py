@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import cycle
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -13,7 +14,7 @@ from beamtwin.learning.policies.belief.belief import Belief
 from beamtwin.learning.policies.belief.kernels.sensing import Sensing
 from beamtwin.learning.policies.belief.readings import DEEPEST_SHARE
 from beamtwin.learning.policies.belief.sensors import Sighting
-from beamtwin.learning.policies.cold.plain_lobes import are_foreign, plain_lobes
+from beamtwin.learning.policies.cold.plain_lobes import Radio, are_foreign, plain_lobes
 from beamtwin.learning.policies.cold.powers import Powers
 from beamtwin.learning.policies.cold.priors import Priors
 from beamtwin.learning.policies.cold.sensor_map import SensorMap
@@ -24,6 +25,8 @@ FIRST_PROBES = 16
 """Evenly spaced, in the first frame on site. They give the receiver's gain."""
 SCAN_ALLOWANCE = 24
 """Where the priors are foreign, it repeats those probes now and then, if it may still make this many."""
+CHECK_SHARE, SIDE_LOBE_WIDTHS = 0.12, (1.43, 2.46)
+"""It also spends this share of its budget on probes this far from the peak, where a sinc has its first side lobes."""
 LOAN_SWEEPS, LOAN_FRAMES = 0.6, 300
 """It borrows this share of a sweep at first, when a wrong belief would teach it most, and repays over these frames."""
 LASTING, MEMORY_S, STRAY = 0.8, 1.5, 0.1
@@ -50,19 +53,20 @@ class Schedule:
 class ColdFilter(Filter):
     """Its training passes are those of other sites.
 
-    fields: the sensors that it reads, of `sensor_map.FIELDS`. is_measured: whether it runs on a real radio's powers.
+    fields: the sensors that it reads, of `sensor_map.FIELDS`. radio: that of the site where it runs.
     """
 
-    def __init__(self, name: str, fields: Sequence[str], is_measured: bool) -> None:
+    def __init__(self, name: str, fields: Sequence[str], radio: Radio) -> None:
         self.name, self.fields, self.uses_sensors = name, tuple(fields), bool(fields)
-        self._is_measured = is_measured
+        self._radio = radio
 
     def fit(self, training: Training) -> None:
         if training not in _PRIORS:
             _PRIORS[training] = Priors.learn(training.recording)
         self._given = _PRIORS[training]
         # Measured priors are never doubted, since the first frame may just be weak, and so nearly flat.
-        self._may_be_foreign = all(prior.origin == "simulated" for _, prior in training.data.members())
+        are_simulated = all(prior.origin == "simulated" for _, prior in training.data.members())
+        self._may_be_foreign = are_simulated and self._radio is not Radio.IDEAL
         self._arrive(self._given)
 
     def tune(self, training: Training, probes: float) -> None:
@@ -83,6 +87,7 @@ class ColdFilter(Filter):
         self._num_frames = 0
         self._sensors_due, self._site_due = Schedule(4, 0.125, 100), Schedule(10, 0.3, 1000)
         self._scan_due = Schedule(6, 0.4, 150)
+        self._check_credit, self._side_lobes = 0.0, cycle(SIDE_LOBE_WIDTHS)
 
     def _sighting(self, frame: Frame) -> Sighting | None:
         """The sensors' mean by their precisions. It is no surer than the best, since they learn from one belief."""
@@ -103,6 +108,8 @@ class ColdFilter(Filter):
             if self.priors is not self._given:
                 self._scan_if_due(frame)
             super()._probe(frame)
+            if self.priors is not self._given:
+                self._check_lobe(frame)
         if self.powers is not None:
             self._learn(self.powers, -1 if self._is_first else frame.elapsed_s)
             self._refit(self.powers)
@@ -116,7 +123,7 @@ class ColdFilter(Filter):
             return
         readings_db = 10 * np.log10(np.maximum(power, DEEPEST_SHARE * power.max()))
         # A twin can fit a real radio's first frame well, and still be too sure of its beams in every other direction.
-        if self._may_be_foreign and (self._is_measured or are_foreign(self.priors, places, readings_db)):
+        if self._may_be_foreign and (self._radio is Radio.MEASURED or are_foreign(self.priors, places, readings_db)):
             self._arrive(plain_lobes(self.priors, places, readings_db))
             self.belief.open_frame(None, self._sighting(frame))
         self.powers = Powers(self.priors, places, readings_db)
@@ -130,6 +137,25 @@ class ColdFilter(Filter):
             beams = self.priors.site.order[_spaced(frame)]
             self.belief.open_frame(None, None)
             self.belief.probed(beams.tolist(), frame.probe(beams).tolist())
+
+    def _check_lobe(self, frame: Frame) -> None:
+        """Now and then probe where the main lobe would be if this were a side lobe, and start afresh if it is."""
+        self._check_credit += CHECK_SHARE * frame.budget
+        site, (places, readings_db) = self.priors.site, self.belief.probes
+        if self._check_credit < 2 or frame.allowance < 2 or not 0 < len(places) < FIRST_PROBES:
+            return
+        columns, peak = self.priors.peaks.shape[-1], places[readings_db.argmax()]
+        column, step = peak % columns, round(next(self._side_lobes) * site.width)
+        aside = np.setdiff1d(peak - column + np.clip([column - step, column + step], 0, columns - 1), places)
+        if not len(aside):
+            return
+        self._check_credit = 0.0
+        power = frame.probe(site.order[aside]).astype(float)
+        earlier = 10 ** (readings_db / 10)
+        if power.max() > earlier.max():
+            self.belief.open_frame(None, None)
+            self.belief.probed(site.order[places].tolist(), earlier.tolist())
+        self.belief.probed(site.order[aside].tolist(), power.tolist())
 
     def _learn(self, powers: Powers, elapsed_s: float) -> None:
         """Take this frame's belief as its label. Without probes to back it, it only repeats what the sensors said."""

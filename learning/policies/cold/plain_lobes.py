@@ -4,11 +4,14 @@ That is so at a measured site, and where they lack the site's noise floor. They 
 are taken to be one sinc-shaped lobe over a floor, which is made to vary widely, since one frame says little of it.
 """
 
+from enum import Enum, auto
+
 import numpy as np
 
 from beamtwin.learning.policies.belief.peaks import beam_places
 from beamtwin.learning.policies.belief.readings import DEEPEST_SHARE, Readings
 from beamtwin.learning.policies.cold.priors import FLOOR_QUANTILE, Priors
+from beamtwin.sim.data.dataset import Dataset
 
 RUN_FRAMES = 20
 """Each run of this many frames draws its lobe's height, width and exponent."""
@@ -21,6 +24,24 @@ WIDTH_STD, FADING_STD, BEAM_STD = 0.2, 0.2, 0.05
 FLOOR_STD_DB, LEAST_NOISE_DB = 0.1, 0.02
 LEAST_HEIGHT = 0.1
 """As a share of the floor."""
+
+
+class Radio(Enum):
+    """How far a site's powers may be from those of simulated priors."""
+
+    IDEAL = auto()
+    """Simulated without a floor. If a frame fits none of the priors' cells, it is just blocked."""
+    WITH_FLOOR = auto()
+    MEASURED = auto()
+
+    @classmethod
+    def of(cls, site: Dataset) -> "Radio":
+        if site.origin == "measured":
+            return cls.MEASURED
+        if site.scenario is None:  # which may have one
+            return cls.WITH_FLOOR
+        receivers = [site.scenario.station(number).receiver for number in site.station_numbers]
+        return cls.WITH_FLOOR if any(one.noise_floor or one.relative_floor for one in receivers) else cls.IDEAL
 
 
 def are_foreign(priors: Priors, places: np.ndarray, readings_db: np.ndarray) -> bool:
