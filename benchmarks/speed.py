@@ -85,9 +85,8 @@ def beside_0_1(old: Release, new: Release, options: argparse.Namespace) -> None:
 
 def two_workers(new: Release, options: argparse.Namespace) -> None:
     arguments = ("simulate", "street", "--frames", 50_000, "--no-images", "--seed", options.seed)
-    one_s, two_s = (
-        min(new.run(*arguments, "--workers", count).wall_s for _ in range(options.repeats)) for count in (1, 2)
-    )
+    runs = [[new.run(*arguments, "--workers", count).wall_s for count in (1, 2)] for _ in range(options.repeats)]
+    one_s, two_s = map(min, zip(*runs, strict=True))
     print_header("Work", "One worker (s)", "Two workers (s)", "Ratio")
     print_row("50,000 frames of `street`, `--no-images`", f"{one_s:.1f}", f"{two_s:.1f}", f"**{one_s / two_s:.2f}x**")
 

@@ -177,3 +177,11 @@ def test_a_worker_joins_a_resumed_job_whose_first_units_take_no_time(monkeypatch
     with limit_threads(2):
         list(Executor().map(lambda unit: unit < 2000 or slow(unit), range(2060)))
     assert (tmp_path / "joined").exists()
+
+
+def test_workers_that_start_early_serve_the_next_job_with_their_imports_done(monkeypatch):
+    monkeypatch.setattr(executor, "num_cores", lambda: 2)
+    two = Executor(2)
+    two.start_early("tabnanny")
+    assert list(two.map(lambda name: name in sys.modules, ["tabnanny"])) == [True]
+    assert "tabnanny" not in sys.modules

@@ -68,7 +68,9 @@ def simulate(
     """Write a dataset of channels, labels, frames and GPS. The same command finishes a stopped job."""
     with working():
         from beamtwin import sim
+        from beamtwin.common.executor import Executor
 
+        Executor(workers, scheduler).start_early("beamtwin.sim.generation", "beamtwin.sim.data.writing")
         data = sim.simulate(
             scenario,
             output,

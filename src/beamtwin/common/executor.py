@@ -14,6 +14,7 @@ from beamtwin.common.progress import task
 from beamtwin.common.shared_job import SharedJob
 from beamtwin.common.threads import num_threads, sharing_cores, thread_pool
 from beamtwin.common.units import in_order, single_threaded
+from beamtwin.common.workers import import_ahead
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -49,6 +50,11 @@ class Executor:
     def has_many_workers(self) -> bool:
         """Whether even a small share of the work, done here beforehand, would keep them waiting."""
         return self.scheduler is not None or (self.workers or default_workers()) > FEW_CORES
+
+    def start_early(self, *modules: str) -> None:
+        """Have the workers that were asked for import what a job needs, while this process does."""
+        if self.workers is not None and 1 < self.workers <= num_cores():
+            import_ahead(self.workers - 1, modules)
 
     def map(
         self,

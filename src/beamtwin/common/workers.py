@@ -2,9 +2,10 @@
 
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Any, TypeVar
 
 from beamtwin.common.units import on_worker
@@ -35,11 +36,7 @@ class Workers:
             if self._is_released:
                 raise futures.CancelledError
             if self._pool is None:
-                try:
-                    self._keeper = _idle_keepers.pop()
-                except IndexError:
-                    self._keeper = futures.ThreadPoolExecutor(1)
-                self._pool = self._keeper.submit(_pool_of_this_thread, self._count).result()
+                self._keeper, self._pool = _take_pool(self._count)
             future = self._pool.submit(on_worker, function, unit)
             self._running = [future, *(other for other in self._running if not other.done())]
             return future
@@ -56,6 +53,19 @@ class Workers:
                 _idle_keepers.append(self._keeper)
 
 
+def import_ahead(count: int, modules: Sequence[str]) -> None:
+    """Start the workers of the next job, which import these modules while this process goes on."""
+    keeper, pool = _take_pool(count)
+    for _ in range(count):
+        pool.submit(_import, modules)
+    _idle_keepers.append(keeper)
+
+
+def _import(modules: Sequence[str]) -> None:
+    for module in modules:
+        import_module(module)
+
+
 @contextmanager
 def run_aside(function: Callable[..., object], *arguments: object) -> Iterator[None]:
     """Run a function in a worker process during the block, and then wait for it. Its result and errors are dropped."""
@@ -66,6 +76,15 @@ def run_aside(function: Callable[..., object], *arguments: object) -> Iterator[N
         running.exception()
     finally:
         worker.release()
+
+
+def _take_pool(count: int) -> tuple[futures.ThreadPoolExecutor, Any]:
+    """An idle keeper, or a new one, and its pool."""
+    try:
+        keeper = _idle_keepers.pop()
+    except IndexError:
+        keeper = futures.ThreadPoolExecutor(1)
+    return keeper, keeper.submit(_pool_of_this_thread, count).result()
 
 
 def _pool_of_this_thread(count: int) -> Any:
