@@ -124,6 +124,9 @@ def dask_shares(new: Release, options: argparse.Namespace) -> None:
         whole = f"{large[name]:.2f}", f"{large[name] / sum(large.values()):.2%}"
         print_row(name, *whole, f"{1e6 * growth[name]:.2f}", f"{growth[name] / sum(growth.values()):.2%}")
     workers_s, scheduler_s, command_s = (PROJECTED_FRAMES * each_s for each_s in growth.values())
+    if min(scheduler_s, command_s) <= 0:
+        print("\nNo projection: a serial part is lost in this machine's noise. Repeat it with more --dask-frames.")
+        return
     print(
         f"\nProjected for {PROJECTED_FRAMES:,} frames on {PROJECTED_WORKERS} workers: "
         f"{workers_s / PROJECTED_WORKERS:.0f} s on each worker, {scheduler_s:.0f} s in the scheduler and "
