@@ -13,11 +13,11 @@ from beamtwin.sim.sensors.camera import Camera
 from beamtwin.sim.sensors.radio import BeamPowers, Propagation
 
 
-def compile_kernels(scenario: Scenario, seed: int, images: bool) -> None:
+def compile_kernels(scenario: Scenario, seed: int, images: bool, workers: int | None = None) -> None:
     """On a first run with cores to spare, observe one moment: with the tracer here, and with the rest aside."""
     is_first_run = scenario.radio.engine == "native" and not is_compiled(trace_links)
     if is_first_run and has_room_for_a_worker():
-        with run_aside(_observe_without_tracing, scenario, seed, images):
+        with run_aside(_observe_without_tracing, scenario, seed, images, helpers=workers - 1 if workers else 1):
             station, site = scenario.station(0), build_site(scenario)
             Propagation().tracer(station, site)  # meanwhile the other process compiles the traffic
             Propagation().observe(_first_moment(scenario, seed))

@@ -70,7 +70,7 @@ def simulate(
         frames = sum(planned.moments for planned in passes)
         logging.getLogger(__name__).info("%s gives %d frames.", scenario.traffic.file, frames)
     if workers != 1 and scheduler is None:
-        compile_kernels(scenario, seed, images)
+        compile_kernels(scenario, seed, images, workers)
     about = _about(scenario, frames, seed, own)
     ranging = ranging_sensors(scenario)
     recorder = Recorder(scenario, seed, (*built_in_sensors(images), *ranging, *own), about.num_beams)

@@ -55,6 +55,7 @@ def _sin(angle: float) -> float:
 
 @precise.inlined
 def _cos(angle: float) -> float:
+    """For an angle in the same range."""
     return _sin(math.pi / 2 - abs(angle))
 
 

@@ -207,6 +207,14 @@ def test_a_blocked_first_frame_does_not_discredit_simulated_priors():
     assert found["power_loss_db"] < neighbour["power_loss_db"]
 
 
+def test_thermal_noise_is_a_floor_that_simulated_priors_may_lack():
+    noisy = {"receiver.pilot_symbols": 4, "receiver.outage_snr_db": -30, "receiver.transmit_power_dbm": 0}
+    data = beamtwin.simulate("street", frames=400, seed=2, images=False, workers=1, overrides=noisy)
+    prior = beamtwin.simulate("canyon", frames=1000, seed=1, images=False, workers=1)
+    (row,) = cold(data, prior, "filter-blind", 3).rows
+    assert row["power_loss_db"] < 1  # trusting them loses 6.5
+
+
 def test_several_stations_are_tracked_without_handover():
     data, other = (beamtwin.simulate("corridor", frames=40, seed=seed, images=False, workers=1) for seed in (1, 2))
     (row,) = cold(data, other, "filter", 4).rows

@@ -13,7 +13,7 @@ from beamtwin.common import executor, shared_job
 from beamtwin.common.errors import InputError
 from beamtwin.common.executor import Executor
 from beamtwin.common.threads import limit_threads
-from beamtwin.common.workers import run_aside
+from beamtwin.common.workers import import_ahead, run_aside
 
 cloudpickle.register_pickle_by_value(sys.modules[__name__])  # a worker can't import a test
 
@@ -177,6 +177,13 @@ def test_a_worker_joins_a_resumed_job_whose_first_units_take_no_time(monkeypatch
     with limit_threads(2):
         list(Executor().map(lambda unit: unit < 2000 or slow(unit), range(2060)))
     assert (tmp_path / "joined").exists()
+
+
+def test_work_aside_borrows_a_starting_worker_without_resizing_their_pool():
+    import_ahead(2, ["scipy.stats"])
+    with run_aside(os.getpid, helpers=2):  # loky would warn, which is an error here
+        pass
+    assert list(Executor(3).map(abs, [-1, -2, -3])) == [1, 2, 3]
 
 
 def test_workers_that_start_early_serve_the_next_job_with_their_imports_done(monkeypatch):

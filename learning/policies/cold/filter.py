@@ -4,7 +4,6 @@ import math
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import cycle
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -87,7 +86,7 @@ class ColdFilter(Filter):
         self._num_frames = 0
         self._sensors_due, self._site_due = Schedule(4, 0.125, 100), Schedule(10, 0.3, 1000)
         self._scan_due = Schedule(6, 0.4, 150)
-        self._check_credit, self._side_lobes = 0.0, cycle(SIDE_LOBE_WIDTHS)
+        self._check_credit, self._num_checks = 0.0, 0
 
     def _sighting(self, frame: Frame) -> Sighting | None:
         """The sensors' mean by their precisions. It is no surer than the best, since they learn from one belief."""
@@ -145,7 +144,9 @@ class ColdFilter(Filter):
         if self._check_credit < 2 or frame.allowance < 2 or not 0 < len(places) < FIRST_PROBES:
             return
         columns, peak = self.priors.peaks.shape[-1], places[readings_db.argmax()]
-        column, step = peak % columns, round(next(self._side_lobes) * site.width)
+        widths = SIDE_LOBE_WIDTHS[self._num_checks % len(SIDE_LOBE_WIDTHS)]
+        self._num_checks += 1
+        column, step = peak % columns, round(widths * site.width)
         aside = np.setdiff1d(peak - column + np.clip([column - step, column + step], 0, columns - 1), places)
         if not len(aside):
             return

@@ -30,7 +30,7 @@ class Radio(Enum):
     """How far a site's powers may be from those of simulated priors."""
 
     IDEAL = auto()
-    """Simulated without a floor. If a frame fits none of the priors' cells, it is just blocked."""
+    """Simulated without a floor or thermal noise. If a frame fits none of the priors' cells, it is just blocked."""
     WITH_FLOOR = auto()
     MEASURED = auto()
 
@@ -41,7 +41,8 @@ class Radio(Enum):
         if site.scenario is None:  # which may have one
             return cls.WITH_FLOOR
         receivers = [site.scenario.station(number).receiver for number in site.station_numbers]
-        return cls.WITH_FLOOR if any(one.noise_floor or one.relative_floor for one in receivers) else cls.IDEAL
+        has_floor = any(one.noise_floor or one.relative_floor or one.pilot_symbols for one in receivers)
+        return cls.WITH_FLOOR if has_floor else cls.IDEAL
 
 
 def are_foreign(priors: Priors, places: np.ndarray, readings_db: np.ndarray) -> bool:

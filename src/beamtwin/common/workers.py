@@ -67,9 +67,12 @@ def _import(modules: Sequence[str]) -> None:
 
 
 @contextmanager
-def run_aside(function: Callable[..., object], *arguments: object) -> Iterator[None]:
-    """Run a function in a worker process during the block, and then wait for it. Its result and errors are dropped."""
-    worker = Workers(1)
+def run_aside(function: Callable[..., object], *arguments: object, helpers: int = 1) -> Iterator[None]:
+    """Run a function in a worker process during the block, and then wait for it. Its result and errors are dropped.
+
+    helpers: how many processes the next job has, which may be starting already. One of them is borrowed.
+    """
+    worker = Workers(helpers)
     try:
         running = worker.submit(lambda given: function(*given), arguments)
         yield
