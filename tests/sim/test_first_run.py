@@ -19,7 +19,7 @@ def done_aside(monkeypatch):
     done = []
 
     @contextmanager
-    def run_here(function, *arguments):
+    def run_here(function, *arguments, helpers):
         function(*arguments)
         done.append(arguments)
         yield
